@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::repair;
+use super::{repair, symptoms};
 use crate::plan::{Change, Condition, Finding, ObjectRef, Op, Path, Plan, Write};
 use crate::systems::View;
 use crate::systems::kubernetes::karpenter::DO_NOT_DISRUPT;
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, POD, REPLICA_SET};
-use crate::systems::kubernetes::{Json, Object, container, intent, pod};
+use crate::systems::kubernetes::kinds::{self, DEPLOYMENT, JOB, NAMESPACE, POD, REPLICA_SET};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod, workload};
 use crate::words::pattern;
 
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -25,10 +25,16 @@ pub fn review(view: &View, plan: &mut Plan) {
     }
     // A check has read whatever it writes, and the workload above that.
     let by_uid: BTreeMap<&str, &Object> = view.already_read().map(|object| (object.uid(), object)).collect();
+    let jobs: Vec<&Object> = by_uid.values().copied().filter(|object| object.kind == JOB).collect();
     let parked: BTreeMap<ObjectRef, String> = by_uid
         .values()
         .filter(|object| object.has("spec.template") || object.has("spec.jobTemplate") || object.kind == POD)
-        .filter_map(|workload| Some((workload.reference(), intent::held_back(workload)?)))
+        .filter_map(|workload| {
+            Some((
+                workload.reference(),
+                intent::held_back(workload).or_else(|| is_superfluous(workload, &jobs))?,
+            ))
+        })
         .collect();
     for step in &mut plan.steps {
         let mut of_others = Vec::new();
@@ -41,6 +47,29 @@ pub fn review(view: &View, plan: &mut Plan) {
             if change.writes().next().is_none() { own } else { [own, of_others.clone()].concat() }
         });
     }
+}
+
+/// The doubt about letting a Job start whose work another has done, or is doing, while it waited.
+fn is_superfluous(waiting: &Object, jobs: &[&Object]) -> Option<String> {
+    if waiting.kind != JOB || workload::job_is_finished(waiting) {
+        return None;
+    }
+    // The runs of a CronJob are all alike, so one of them stands in for another only if it is the later.
+    let stands_in = |other: &&&Object| {
+        let is_done = other.condition_is_true("Complete");
+        let is_in_time = if is_done && waiting.controller().is_none() {
+            other.time("status.completionTime") >= waiting.created()
+        } else {
+            other.created() > waiting.created()
+        };
+        other.namespace() == waiting.namespace()
+            && other.uid() != waiting.uid()
+            && (is_done || other.int("status.ready") > Some(0))
+            && (is_in_time || other.created() > waiting.created())
+            && symptoms::runs_the_same(waiting, other)
+    };
+    let other = jobs.iter().find(stands_in)?;
+    Some(format!("{other} has taken on the same work as {waiting}, which would do it a second time."))
 }
 
 /// The objects whose trouble ends with the repair of this finding.
@@ -62,6 +91,9 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
         let Some(&object) = write.uid.as_deref().and_then(|uid| by_uid.get(uid)) else { continue };
         let lineage = with_owners(by_uid, object);
         doubts.extend(lineage.iter().rev().find_map(|each| intent::stated(each)));
+        if object.kind != POD && matches!(write.op, Op::Patch(_) | Op::Recreate(_)) {
+            doubts.extend(of_an_operator(object));
+        }
         if object.kind == POD && matches!(write.op, Op::Evict | Op::Delete(_)) {
             doubts.extend(losses(&[object]));
         } else if changes_the_template(write) {
@@ -87,6 +119,18 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
         doubts.extend(namespace.and_then(intent::held));
     }
     doubts
+}
+
+/// An operator writes its own value back, and what it wrote is what someone asked of it.
+fn of_an_operator(object: &Object) -> Option<String> {
+    let owner = object.controller()?;
+    (!kinds::guess(owner.text("apiVersion"), owner.text("kind")).is_built_in()).then(|| {
+        format!(
+            "{object} belongs to {} {}, which may write its own value back.",
+            owner.text("kind"),
+            owner.text("name")
+        )
+    })
 }
 
 /// Such a write only makes a controller try again.
@@ -179,7 +223,12 @@ pub fn tied_to_its_node(spec: &Value) -> Option<String> {
 
 /// The doubts about volumes that end with a Pod of this spec, and that do not look like scratch space.
 pub fn kept_in_the_pod(spec: &Value) -> Vec<String> {
-    let is_scratch = pattern!(r"(?i)tmp|temp|cache|scratch|/run\b|/logs?\b|shm|sock|secret|cert|istio|conf");
+    let is_scratch = pattern!(
+        r"(?i)\b(tmp|temp|caches?|scratch|run|logs?|shm|sock(et)?s?|secrets?|certs?|istio|conf(ig)?)\b"
+    );
+    let is_data = pattern!(
+        r"(?i)upload|spool|queue|outbox|session|record|export|pending|\b(wal|db|audit|state|data)\b"
+    );
     let mut doubts = Vec::new();
     for volume in spec.items("volumes") {
         let noun = if volume.has("emptyDir") {
@@ -205,7 +254,9 @@ pub fn kept_in_the_pod(spec: &Value) -> Vec<String> {
             continue;
         }
         let mut paths = spec.items("containers").iter().filter_map(written_at);
-        if let Some(path) = paths.find(|path| !is_scratch.is_match(path)) {
+        if let Some(path) = paths
+            .find(|path| !is_scratch.is_match(path) || (is_data.is_match(path) && !path.contains("istio")))
+        {
             doubts.push(format!("What its Pods keep in {path} is in {noun}, and would be lost."));
         }
     }

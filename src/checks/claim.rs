@@ -213,6 +213,24 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     if pattern!("encrypt|kms|cmek").is_match(wanted) && class.text("parameters.encrypted") != "true" {
         doubts.push(format!("The name {wanted} promises encryption, and {class} does not."));
     }
+    let promises = pattern!(
+        r"replica\w*|regional|multi.?(az|zone)|durable|backup|snapshot|\b(ha|pci|hipaa|gdpr|worm|secure|eu)\b"
+    );
+    if let Some(word) = promises.find(wanted).filter(|word| !class.name().contains(word.as_str())) {
+        doubts.push(format!(
+            "The name {wanted} promises something by \"{}\" that {class} may not give.",
+            word.as_str()
+        ));
+    }
+    let is_a_sibling = |volume: &&Object| {
+        let stem = |name: &str| name.trim_end_matches(|letter: char| letter.is_ascii_digit()).to_owned();
+        volume.opt("spec.claimRef.namespace") == claim.namespace()
+            && stem(volume.text("spec.claimRef.name")) == stem(claim.name())
+            && volume.text("spec.storageClassName") != class.name()
+    };
+    if let Some(volume) = volumes.iter().find(is_a_sibling) {
+        doubts.push(format!("A claim like it has {volume}, which is of another class."));
+    }
     if wanted.contains("retain") && class.text("reclaimPolicy") != "Retain" {
         doubts.push(format!(
             "The name {wanted} promises that the volume outlives the claim, and {class} does not."

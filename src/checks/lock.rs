@@ -160,9 +160,30 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
             return Some(format!("It looks meant to last: its {key} is {}.", excerpt(value)));
         }
     }
-    holder
-        .filter(|holder| holder.contains('@'))
-        .map(|holder| format!("A person holds it: {}.", excerpt(holder)))
+    // Only a holder that could be a Pod or a workload can be seen to be gone.
+    let could_be_here =
+        pattern!(r"(?i)^((pod|job|deployment|statefulset)s?/)?[a-z0-9-]+-[a-z0-9]+(_[\w-]+)?$");
+    let is_outside =
+        pattern!("(?i)jenkins|github|gitlab|circleci|pipeline|terraform|laptop|bastion|team|dba");
+    if let Some(holder) =
+        holder.filter(|holder| !could_be_here.is_match(holder) || is_outside.is_match(holder))
+    {
+        return Some(format!("Its holder, {}, may be a person or run outside the cluster.", excerpt(holder)));
+    }
+    let site = &scene.site.lock;
+    let known = [&site.state_keys, &site.time_keys, &site.holder_keys, &site.reason_keys];
+    let known: Vec<&str> =
+        known.into_iter().flat_map(|keys| entries(lock, keys)).map(|(key, _)| key).collect();
+    if let Some(key) =
+        lock.map("data").into_keys().find(|key| !known.contains(key) && *key != "unlock-reason")
+    {
+        return Some(format!("Read its key {key} first."));
+    }
+    let is_at_work = |case: &&Case| {
+        case.workload.is_job() && case.failing.is_empty() && case.workload.active_pods().any(pod::is_ready)
+    };
+    let job = scene.cases.iter().find(is_at_work).filter(|_| holder.is_none())?;
+    Some(format!("It names no holder, and {} is running.", job.workload.id))
 }
 
 /// The latest of the lock's own times, or else when the API server last saw its state written.

@@ -33,6 +33,7 @@ pub mod rebind;
 pub mod recovery;
 mod remedy;
 pub mod repair;
+mod replaceable;
 pub mod resolver;
 pub mod restart;
 mod rollback;
@@ -49,3 +50,6 @@ pub mod writers;
 
 pub use draft::Draft;
 pub use scene::Scene;
+
+/// Objects that are made further apart than this are not of one release.
+const ONE_RELEASE: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);

@@ -5,20 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::remedy::Remedy;
 use super::scene::Case;
-use super::{Scene, restart};
+use super::{ONE_RELEASE, Scene, restart};
 use crate::plan::{Change, Condition, Plan, Risk, Step, Work};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container, diff};
 use crate::words::{excerpt, join, pattern, sample};
-
-/// Configuration that is written this long before a revision is made is taken to be part of the same release.
-const ONE_RELEASE: SignedDuration = SignedDuration::from_mins(10);
 
 pub const VALUE: &str = "rollback";
 
@@ -131,6 +127,13 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
                     excerpt(answer)
                 ));
             }
+            if !has_other_login && let Some(answer) = answers.iter().find(|answer| is_a_refused_login(answer))
+            {
+                return Err(format!(
+                    "The registry refuses the login, which says nothing against {image}: {}",
+                    excerpt(answer)
+                ));
+            }
             let is_bare = pattern!(r#"^Back-off pulling image "[^"]*"$"#)
                 .is_match(status.text("state.waiting.message"));
             if is_bare
@@ -143,6 +146,13 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
         }
     }
     undone
+}
+
+/// Docker Hub words a repository that does not exist as a refusal too.
+fn is_a_refused_login(answer: &str) -> bool {
+    pattern!("(?i)401 unauthorized|no basic auth|token has expired|FailedToRetrieveImagePullSecret|unable to retrieve some image pull secrets")
+        .is_match(answer)
+        && !answer.contains("does not exist")
 }
 
 /// What a new Pod of the `good` ReplicaSet would get, or lack, that the one which is Ready did not.

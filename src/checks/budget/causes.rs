@@ -1,16 +1,23 @@
 //! The reasons why a budget holds Pods, each with its repairs from the gentlest on.
 
+use jiff::SignedDuration;
+use jiff::civil::Date;
+
 use super::{Budget, CHECK, relax};
 use crate::checks::remedy::Remedy;
+use crate::checks::replaceable::{self, CommonAnnotations};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, caution, repair, restart, rollback, symptoms};
 use crate::plan::{Condition, Finding, Path, Severity, Step};
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, NODE, POD, REPLICA_SET};
-use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, NODE, POD, REPLICA_SET, SERVICE};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, selector};
 use crate::words::{count, excerpt, pattern, sample};
 
 pub const ARITHMETIC: &str = "arithmetic";
 pub const OVERLAP: &str = "overlap";
+
+/// An expiry that is further off than this is a date for a review, and not the end of a freeze.
+const DAYS_OF_A_FREEZE: i32 = 60;
 
 /// What was found, and what can be done about it.
 pub struct Verdict {
@@ -143,6 +150,9 @@ fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case]) -> Option<Verdict
     for case in cases {
         doubts.extend(against_losing_a_pod(scene, case));
     }
+    if !is_meant {
+        doubts.extend(has_a_purpose(scene, object, cases));
+    }
     let is_short = budget::desired(object.at("spec"), expected) > expected;
     let why =
         format!("it allows no disruption even with all of its {} healthy", count(expected as usize, "Pod"));
@@ -170,12 +180,55 @@ fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case]) -> Option<Verdict
     })
 }
 
+/// A plain budget has no marks of its own, is not about to run out, and is not named for an occasion.
+fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<String> {
+    let conventions = &scene.site.pdb;
+    let is_known = |key: &str| conventions.owner.matches(key) || conventions.expiry.matches(key);
+    if let Some(doubt) = intent::unexplained_mark(budget, is_known) {
+        return Some(doubt);
+    }
+    if let Some(day) =
+        super::expiry(scene.site, budget).and_then(|value| value.get(..10)?.parse::<Date>().ok())
+        && (0..=DAYS_OF_A_FREEZE).contains(&(day - scene.view.today()).get_days())
+    {
+        return Some(format!("It runs out on {day}, so it may be meant to hold its Pods until then."));
+    }
+    let is_an_occasion = pattern!(
+        r"\b(no.?(drain|evict|disrupt)\w*|do.?not|block|freeze|frozen|hold|pin(ned)?|lock|peak|sale|launch|event|temp|tmp|incident|cutover|migration)\b"
+    );
+    let is_its_own = |word: &&str| cases.iter().all(|case| !case.workload.id.name.contains(word));
+    let word = is_an_occasion.find_iter(budget.name()).map(|word| word.as_str()).find(is_its_own)?;
+    Some(format!("By the word {word} in its name, {budget} may be there for an occasion."))
+}
+
 /// Why the budget may be right to hold this workload's Pods for now.
 fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
     let top = case.workload.top;
     let mut doubts = Vec::from_iter(intent::against_eviction(top));
-    doubts.extend(caution::tied_to_its_node(case.workload.spec()));
+    doubts.extend(replaceable::unusual_spec(top, case.workload.spec()));
+    let common = CommonAnnotations::among(scene.cases.iter().map(|other| other.workload.top));
+    doubts.extend(common.unexplained(top));
     let reads = scene.view.track();
+    let template = case.workload.template();
+    doubts.extend(replaceable::work_in_hand(scene.view, template, &case.workload.pods));
+    doubts.extend(
+        case.workload.active_pods().next().and_then(|pod| replaceable::refusal(scene.view, template, pod)),
+    );
+    doubts.extend(known_by_address(scene, case));
+    if case.workload.holds_its_rollout()
+        || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
+    {
+        doubts
+            .push(format!("{top} is between two revisions, so a new Pod may not be like the one that goes."));
+    }
+    let has_restarted = |pod: &Object| {
+        let mut ends =
+            pod::statuses(pod).filter_map(|(status, _)| status.time("lastState.terminated.finishedAt"));
+        ends.any(|end| scene.view.since(end) < SignedDuration::from_hours(1))
+    };
+    if case.workload.active_pods().any(has_restarted) {
+        doubts.push(format!("Pods of {top} have restarted within the hour, so it may need every one."));
+    }
     let missing =
         scene.view.if_recorded(|| restart::missing_input(scene.view, scene.namespace, case.workload.spec()));
     doubts.extend(missing.map(|reason| format!("{reason}.")));
@@ -197,6 +250,19 @@ fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
         doubts.push(format!("{top} was scaled by hand, so it may be its replicas that are too few."));
     }
     doubts
+}
+
+/// Clients that hold on to one Pod lose something when it goes.
+fn known_by_address(scene: &Scene, case: &Case) -> Option<String> {
+    let labels = case.workload.labels();
+    let services = scene.view.if_recorded(|| scene.list(SERVICE))?;
+    let service = services.iter().find(|service| {
+        let selector = service.map("spec.selector");
+        let is_sticky =
+            service.text("spec.clusterIP") == "None" || service.text("spec.sessionAffinity") == "ClientIP";
+        is_sticky && !selector.is_empty() && selector::contains(&labels, &selector)
+    })?;
+    Some(format!("Through {service}, clients hold on to one Pod of {}.", case.workload.id))
 }
 
 /// Why someone may mean the budget to allow nothing.

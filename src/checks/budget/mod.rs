@@ -151,11 +151,16 @@ pub fn check(
     Ok(plan)
 }
 
+fn expiry<'a>(site: &Site, budget: &'a Object) -> Option<&'a str> {
+    let mut marks = budget.labels().into_iter().chain(budget.map("metadata.annotations"));
+    marks.find(|(key, _)| site.pdb.expiry.matches(key)).map(|(_, value)| value)
+}
+
 /// A budget that can freeze a fleet needs someone who answers for it.
 fn unowned(view: &View, site: &Site, budget: &Budget, plan: &mut Plan) {
     let object = budget.object;
     let marks: Vec<_> = object.labels().into_iter().chain(object.map("metadata.annotations")).collect();
-    let expiry = marks.iter().find(|(key, _)| site.pdb.expiry.matches(key)).map(|(_, value)| *value);
+    let expiry = expiry(site, object);
     let is_past =
         |value: &&str| value.get(..10).and_then(|day| day.parse().ok()).is_some_and(|day| view.today() > day);
     let flaws = [

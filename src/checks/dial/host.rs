@@ -12,7 +12,7 @@ use crate::checks::repair::Basis;
 use crate::checks::{Scene, wiring};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{SERVICE, SERVICE_CIDR};
-use crate::systems::kubernetes::{Json, Object, service};
+use crate::systems::kubernetes::{Json, Object, intent, service};
 use crate::words::{join, pattern, resembles, sample};
 
 /// Whether the address is one that only a Service can have, and none has.
@@ -92,7 +92,10 @@ pub fn no_service<'a>(
     });
     candidates.sort_by_key(|service| (!is_named(service), !is_alike(service)));
     let is_meant = |service: &Object| {
-        is_named(service) && (address.is_some() || names::is_misspelling(name, service.name()))
+        let own_labels = scene.cases[case].workload.labels();
+        is_named(service)
+            && intent::dividing_label(&service.labels(), &own_labels).is_none()
+            && (address.is_some() || names::is_misspelling(name, service.name()))
     };
     let fix = |service: &&Object| Fix {
         value: service.name().to_owned(),

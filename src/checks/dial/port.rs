@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ports, written};
 use crate::checks::Scene;
-use crate::checks::calls::Site;
+use crate::checks::calls::{Role, Site};
 use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
 use crate::checks::wiring::purpose::{self, Purpose};
@@ -101,8 +101,11 @@ pub fn wrong_port<'a>(
     let mut fixes = Vec::new();
     for entry in entries.iter().filter(|entry| !is_forwarded || is_in_front(entry)) {
         let Some(right) = entry.int("port") else { continue };
-        let is_meant =
-            is_forwarded || (is_all_there_is && !backend.is_aside(entry) && can_stand_in(site, port, right));
+        let is_meant = is_forwarded
+            || (is_all_there_is
+                && !backend.is_aside(entry)
+                && can_stand_in(site, port, right)
+                && !has_a_purpose_of_its_own(scene, case, site, right));
         fixes.push(Fix {
             value: right.to_string(),
             label: format!("call {} on port {right}, not {port}", site.host),
@@ -144,6 +147,32 @@ pub fn wrong_port<'a>(
     }
     let doubt = if is_forwarded { None } else { wants_tls(scene.cases[case].workload.spec(), target) };
     Some(Flaw::new(finding, Some(case)).fixes(port, fixes).doubts(doubt).rests_on(&reads))
+}
+
+/// Whether the call is for something other than the server's main work: by its variable's name, by its path, or
+/// because the caller already has another address for that.
+fn has_a_purpose_of_its_own(scene: &Scene, case: usize, site: &Site, main_port: i64) -> bool {
+    for (setting, _) in &site.port_spots {
+        let Role::Variable(name) = &setting.role else { continue };
+        let path = setting.text.splitn(4, '/').nth(3).unwrap_or_default();
+        let is_special = pattern!(
+            "(?i)(^|[_/])(ws|websocket|internal|private|replica|read|ro|sentinel|otlp|rpc|tls|ssl|secure)($|[_/])"
+        );
+        if [name, path]
+            .iter()
+            .any(|text| Purpose::of_name(text) != Purpose::Main || is_special.is_match(text))
+        {
+            return true;
+        }
+    }
+    let spec = scene.cases[case].workload.spec();
+    let main = format!("{}:{main_port}", site.host);
+    let has_both = |each: &Value| {
+        let values: Vec<&str> = each.items("env").iter().map(|variable| variable.text("value")).collect();
+        values.iter().any(|value| value.contains(&main))
+            && site.port_spots.iter().any(|(setting, _)| values.contains(&setting.text.as_str()))
+    };
+    container::all(spec).any(has_both)
 }
 
 /// Many servers have one port with TLS and one without, and a caller must not be moved to the latter.

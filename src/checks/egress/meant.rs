@@ -1,16 +1,15 @@
 //! Signs that a policy is meant to keep a workload from what it calls. They can only make the step ask.
 
-use jiff::SignedDuration;
+use serde_json::Value;
 
+use super::ALLOW_PREFIX;
 use super::needs::Need;
-use crate::checks::Scene;
 use crate::checks::scene::Case;
+use crate::checks::{ONE_RELEASE, Scene};
+use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
-use crate::systems::kubernetes::{Json, intent};
+use crate::systems::kubernetes::{Json, Object, intent};
 use crate::words::pattern;
-
-/// A policy and a workload that are made this far apart are not of one release.
-const ONE_RELEASE: SignedDuration = SignedDuration::from_mins(10);
 
 pub fn doubts(scene: &Scene, case: &Case, blocked: &[Need], policies: &Policies) -> Vec<String> {
     let id = &case.workload.id;
@@ -26,14 +25,61 @@ pub fn doubts(scene: &Scene, case: &Case, blocked: &[Need], policies: &Policies)
         }
     }
     for need in blocked.iter().filter(|need| !need.is_dns) {
-        let Some((peer, port)) = need.probes.first() else { continue };
-        if let Some((policy, label)) =
-            policies.opening_to(peer, port).into_iter().find_map(|policy| Some((policy, pass(policy)?)))
+        let Some((peer @ Peer::Pod { labels, namespace_labels, .. }, port)) = need.probes.first() else {
+            continue;
+        };
+        // A rule that names the destination on another port shows that it is meant to be reached.
+        let is_named = isolating
+            .iter()
+            .any(|policy| !allows_only_dns(policy) && policy.picks_some() && policy.names(peer));
+        if !is_named {
+            let own_list = isolating.iter().find(|policy| is_a_list(policy));
+            let others_list = policies.opening_to(peer, port).into_iter().find(|policy| is_a_list(policy));
+            if let Some(policy) = own_list {
+                doubts.push(format!(
+                    "{} lists what {id} may reach, and {} is not on it.",
+                    policy.object, need.what
+                ));
+            } else if let Some(policy) = others_list {
+                doubts.push(format!(
+                    "{} opens {} only to some Pods, and not to those of {id}.",
+                    policy.object, need.what
+                ));
+            }
+        }
+        if let Some(key) = intent::dividing_label(&case.workload.labels(), labels) {
+            doubts.push(format!("{id} and the Pods of {} differ in the label {key}.", need.what));
+        }
+        let is_guarded =
+            pattern!(r"(?i)\b(pci|cde|pii|phi|hipaa|restricted|confidential|sensitive|cardholder)\b");
+        let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));
+        if let Some((key, _)) =
+            marks.find(|(key, value)| is_guarded.is_match(key) || is_guarded.is_match(value))
+        {
+            doubts.push(format!("By the label {key}, {} is not for everyone.", need.what));
+        }
+    }
+    // A single Pod is cut off by a label that it is given while it runs.
+    for pod in case.workload.active_pods() {
+        let is_only_for_it =
+            |policy: &&Policy| isolating.iter().all(|other| other.object.uid() != policy.object.uid());
+        if let Some(policy) =
+            policies.isolating(Direction::Egress, &pod.labels()).into_iter().find(is_only_for_it)
         {
             doubts.push(format!(
-                "{} opens {} only to Pods with the right {label}, which {id} lacks.",
-                policy.object, need.what
+                "{} picks {pod} by a label that it was given, and would no longer hold it.",
+                policy.object
             ));
+        }
+        doubts.extend(intent::held_back(pod).filter(|_| intent::held_back(case.workload.top).is_none()));
+    }
+    let is_barred =
+        pattern!(r"(?i)^(denied|deny|none|blocked|revoked|forbidden|untrusted|isolated|false|disabled)$");
+    for (key, value) in case.workload.labels() {
+        if pattern!("(?i)access|egress|net(work)?|trust|allow|approv|isolat|client").is_match(key)
+            && is_barred.is_match(value)
+        {
+            doubts.push(format!("{id} has the label {key}={value}."));
         }
     }
     if let [only] = isolating[..]
@@ -50,7 +96,12 @@ pub fn doubts(scene: &Scene, case: &Case, blocked: &[Need], policies: &Policies)
         .is_some_and(|(policy, template)| template.duration_since(policy) > ONE_RELEASE);
     for need in blocked.iter().filter(|need| !need.is_dns) {
         let Some((Peer::Pod { namespace, .. }, _)) = need.probes.first() else { continue };
-        if *namespace != scene.namespace && (never_had_it || stage_of(namespace) != stage_of(scene.namespace))
+        let has_own = |service: &Object| need.hosts.first().is_some_and(|name| name == service.name());
+        let is_stranger = never_had_it
+            || stage_of(namespace) != stage_of(scene.namespace)
+            || isolating.iter().any(|policy| !allows_only_dns(policy));
+        if *namespace != scene.namespace
+            && (is_stranger || scene.list(SERVICE).into_iter().flatten().any(has_own))
         {
             doubts.push(format!(
                 "{} is in another namespace, which {id} may not be meant to reach.",
@@ -80,12 +131,18 @@ fn singles_out(policy: &Policy) -> bool {
     picks_some && object.items("spec.egress").is_empty() && object.items("spec.ingress").is_empty()
 }
 
-/// The label that a policy asks for, if that is one which is handed out, and not one that names a workload.
-fn pass<'a>(policy: &Policy<'a>) -> Option<&'a str> {
-    let names_a_workload = pattern!("(^|/)(app|k8s-app|name|instance|component|part-of|job-name|run)$");
-    let selector = policy.object.at("spec.podSelector");
-    let in_terms = selector.items("matchExpressions").iter().map(|term| term.text("key"));
-    selector.map("matchLabels").into_keys().chain(in_terms).find(|key| !names_a_workload.is_match(key))
+/// Whether someone has written down, for some Pods, what they may reach. What is not on such a list may have been
+/// forgotten, or refused.
+fn is_a_list(policy: &Policy) -> bool {
+    policy.picks_some() && !allows_only_dns(policy) && !policy.object.name().starts_with(ALLOW_PREFIX)
+}
+
+fn allows_only_dns(policy: &Policy) -> bool {
+    let is_for_dns = |rule: &Value| {
+        let ports = rule.items("ports");
+        !ports.is_empty() && ports.iter().all(|entry| matches!(entry.int("port"), Some(53 | 5353)))
+    };
+    policy.object.items("spec.egress").iter().all(is_for_dns)
 }
 
 /// The word of a namespace's name that says which environment it is.

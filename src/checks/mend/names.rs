@@ -20,10 +20,16 @@ pub fn is_misspelling(wanted: &str, present: &str) -> bool {
     let longer = one.len().max(other.len());
     let is_ending =
         shorter >= 5 && longer - shorter <= 2 && (one.starts_with(other) || other.starts_with(one));
-    // In a short word, one other letter makes another word.
+    // A letter that is left out, added or swapped is a slip. One in place of another makes `iceland` of `ireland`.
     let is_other_letter = one.len() == other.len() && strsim::levenshtein(one, other) == 1;
-    let least = if is_other_letter { 6 } else { 4 };
-    is_ending || (longer >= least && strsim::damerau_levenshtein(one, other) == 1)
+    is_ending || (longer >= 4 && !is_other_letter && strsim::damerau_levenshtein(one, other) == 1)
+}
+
+/// Whether the `owner` has the word in which the names differ as `wanted` spells it. Then that is no slip.
+pub fn is_spelt_as_meant(wanted: &str, present: &str, owner: &str) -> bool {
+    let marks = ['-', '_', '.'];
+    let mut own_words = wanted.split(marks).filter(|word| !present.split(marks).any(|other| other == *word));
+    own_words.any(|word| owner.split(marks).any(|other| other == word))
 }
 
 /// One name is the other with a version after it.
@@ -50,6 +56,7 @@ mod tests {
             ("redis-sessions", "redis"),
             ("rates-de", "rates-dk"),
             ("rates-iran", "rates-iraq"),
+            ("pricing-iceland", "pricing-ireland"),
             ("shard1", "shard2"),
             ("payments", "paymentsmock"),
             ("cart", "card"),

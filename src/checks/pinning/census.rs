@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::checks::caution;
+use crate::checks::replaceable::{self, CommonAnnotations};
+use crate::checks::{caution, repair};
 use crate::plan::{Kind, ObjectRef};
 use crate::site::{Selector, Site};
 use crate::systems::kubernetes::karpenter::{self, DO_NOT_DISRUPT, POOL};
@@ -13,9 +14,6 @@ use crate::systems::kubernetes::kinds::{
 };
 use crate::systems::kubernetes::{Json, Object, intent, pod};
 use crate::systems::{Request, View};
-
-/// Far more than it takes to drain connections.
-const LONG_GRACE_SECONDS: i64 = 900;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
@@ -78,26 +76,58 @@ fn why_meant(pod: &Object, workload: Option<&Object>) -> Option<String> {
             "The template of {workload} does not have it, so someone or something has marked the running Pods."
         ));
     }
-    let spec = template.at("spec");
-    if spec.items("volumes").iter().any(|volume| volume.has("persistentVolumeClaim")) {
-        return Some("Its Pods keep state in a claim, and are down while that moves.".into());
-    }
     if template["metadata"]["annotations"][caution::SAFE_TO_EVICT] == "false" {
         return Some(format!("Its Pods are also annotated {}: false.", caution::SAFE_TO_EVICT));
     }
-    if workload.text("spec.strategy.type") == "Recreate" {
-        return Some("Its strategy is Recreate, so it may not be able to run twice while it moves.".into());
+    replaceable::unusual_spec(workload, template.at("spec"))
+}
+
+/// How widely the workloads have the annotation. One that a chart hands out was chosen for none of them.
+struct Spread<'a> {
+    carriers_by_chart: BTreeMap<&'a str, usize>,
+    /// For each namespace, how many of its Deployments have the annotation, and how many there are.
+    deployments: BTreeMap<Option<&'a str>, (usize, usize)>,
+    common: CommonAnnotations<'a>,
+}
+
+impl<'a> Spread<'a> {
+    fn of(workloads: &[&'a Object]) -> Self {
+        let common = CommonAnnotations::among(workloads.iter().copied());
+        let mut spread = Self { carriers_by_chart: BTreeMap::new(), deployments: BTreeMap::new(), common };
+        for &workload in workloads {
+            let is_carrier = !template(workload)["metadata"]["annotations"][DO_NOT_DISRUPT].is_null();
+            if is_carrier && let Some(chart) = chart_of(workload) {
+                *spread.carriers_by_chart.entry(chart).or_default() += 1;
+            }
+            if workload.kind == DEPLOYMENT {
+                let (carriers, all) = spread.deployments.entry(workload.namespace()).or_default();
+                *carriers += usize::from(is_carrier);
+                *all += 1;
+            }
+        }
+        spread
     }
-    if spec.int("terminationGracePeriodSeconds") >= Some(LONG_GRACE_SECONDS) {
-        return Some("Its long grace period says that its Pods have work to finish.".into());
+
+    /// Why someone may have chosen the annotation for this very workload.
+    fn why_chosen(&self, workload: &Object) -> Option<String> {
+        let is_from_a_chart =
+            chart_of(workload).is_some_and(|chart| self.carriers_by_chart.get(chart) > Some(&1));
+        let (carriers, all) = self.deployments.get(&workload.namespace()).copied().unwrap_or_default();
+        let serves = template(workload).items("spec.containers").iter().any(|each| each.has("ports"));
+        if !is_from_a_chart && carriers * 2 < all {
+            Some(format!(
+                "Most Deployments beside {workload} do without it, so someone may have chosen it for this one."
+            ))
+        } else if !is_from_a_chart && serves && workload.int("spec.replicas") == Some(1) {
+            Some(format!("{workload} serves from a single Pod, whose eviction is an outage."))
+        } else {
+            self.common.unexplained(workload)
+        }
     }
-    // A DaemonSet's Pod does not move.
-    if workload.kind != DAEMON_SET
-        && let Some(doubt) = caution::tied_to_its_node(spec)
-    {
-        return Some(doubt);
-    }
-    caution::kept_in_the_pod(spec).into_iter().next()
+}
+
+fn chart_of(workload: &Object) -> Option<&str> {
+    chart(workload).or_else(|| template(workload)["metadata"]["labels"]["helm.sh/chart"].as_str())
 }
 
 /// Asks again for what could have spared these Pods: the labels of their workloads, and whose their Nodes are.
@@ -204,6 +234,20 @@ impl<'a> Census<'a> {
             groups.entry((workload, fate)).or_insert(group).pods.push(pod);
         }
         census.groups = groups.into_values().collect();
+        let spread = Spread::of(&workloads);
+        let by_reference: BTreeMap<ObjectRef, &Object> =
+            workloads.iter().map(|workload| (workload.reference(), *workload)).collect();
+        for group in census.groups.iter_mut().filter(|group| group.fate == Fate::Strip) {
+            let Some(workload) = by_reference.get(&group.workload) else { continue };
+            let reads = view.track();
+            group.doubt = spread
+                .why_chosen(workload)
+                .or_else(|| replaceable::work_in_hand(view, template(workload), &group.pods))
+                .or_else(|| repair::unread(&reads.unanswered()));
+            if group.doubt.is_some() {
+                group.fate = Fate::Ask;
+            }
+        }
         let brings_it_back = |workload: &&Object| {
             let metadata = template(workload).at("metadata");
             metadata["annotations"][DO_NOT_DISRUPT] == "true"

@@ -22,7 +22,7 @@ use crate::plan::{Change, Condition, Finding, Risk, Step};
 use crate::systems::kubernetes::kinds::{LIMIT_RANGE, QUOTA};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
-use crate::systems::kubernetes::{Json, Object};
+use crate::systems::kubernetes::{Json, Object, intent};
 use crate::words::{join, pattern, sample};
 
 #[derive(Debug, Default)]
@@ -112,11 +112,19 @@ fn raises(shortfalls: &[Shortfall]) -> String {
     join(shortfalls.iter().map(one), ", ")
 }
 
+/// A limit on devices or load balancers is a limit on spending, or a share of something that is scarce.
+fn is_bought(shortfall: &Shortfall) -> Option<String> {
+    let key = &shortfall.key;
+    let is_a_device = key.starts_with("requests.") && key.contains('/') || key.contains("hugepages");
+    (is_a_device || key.starts_with("services.") || key.contains(".storageclass."))
+        .then(|| format!("A limit on {key} rations something that is scarce or paid for."))
+}
+
 /// Why the quota may be there to stop the namespace, and not to size it.
 fn why_a_brake(scene: &Scene, short: &Short) -> Option<String> {
     let quota = short.quota;
     let stops = pattern!(
-        r"(?i)\b(stop|halt|block|kill)\b|hibernat|sleep|suspend|freez|frozen|budget|overdue|unpaid|lockdown|enforce"
+        r"(?i)\b(stop|halt|block|kill)\b|hibernat|sleep|suspend|freez|frozen|budget|overdue|unpaid|lockdown|enforce|\b(cap|ceiling|contract|trial|free|finops)\b"
     );
     // A quota is often named for its namespace, whose name says nothing of its purpose.
     let mut labels = quota.labels();
@@ -158,7 +166,10 @@ fn repair(scene: &Scene, draft: &Draft, short: &Short, is_only: bool, answers: &
         .for_one
         .iter()
         .find_map(|shortfall| shortfall.runaway(scene))
-        .or_else(|| why_a_brake(scene, short));
+        .or_else(|| why_a_brake(scene, short))
+        .or_else(|| short.for_one.iter().find_map(|shortfall| shortfall.would_be_wasted(scene)))
+        .or_else(|| short.for_one.iter().filter(|shortfall| !is_ban(shortfall)).find_map(is_bought))
+        .or_else(|| intent::unexplained_mark(quota, |_| false));
 
     if short.backlogs.is_empty() {
         let change = raise(quota, &short.for_all);

@@ -1,12 +1,16 @@
 //! By how much a quota falls short, and whether what asks for more can be meant.
 
+use serde_json::Value;
+
 use super::demand::{Asker, Demand};
 use super::history;
 use crate::checks::Scene;
+use crate::systems::kubernetes::kinds::POD;
+use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
 use crate::systems::kubernetes::{Json, Object};
-use crate::words::count;
+use crate::words::{count, sample};
 
 /// Up to this many new Pods, their number alone is no sign of a mistake.
 const FEW_PODS: usize = 10;
@@ -48,6 +52,43 @@ impl Shortfall<'_> {
         format!("{}: {} = {}", self.key, terms.join(" + "), self.show(self.new_limit()))
     }
 
+    /// Why more room may only let in more of what is wrong.
+    pub fn would_be_wasted(&self, scene: &Scene) -> Option<String> {
+        for demand in self.askers.iter().filter(|demand| demand.count > 0) {
+            let Asker::Case(index) = demand.asker else { continue };
+            let case = &scene.cases[index];
+            let is_current = |(pod, problem): &&(&Object, Problem)| {
+                case.workload.has_made(pod)
+                    && [Trouble::Crashing, Trouble::Image, Trouble::OutOfMemory].contains(&problem.trouble)
+            };
+            if let Some((pod, _)) = case.failing.iter().find(is_current) {
+                return Some(format!("{pod} fails, and more room would start more like it."));
+            }
+            let top = case.workload.top;
+            let declared = top.annotation("kubectl.kubernetes.io/last-applied-configuration");
+            let declared = declared.and_then(|text| text.parse::<Value>().ok()?.int("spec.replicas"));
+            if let Some((declared, now)) = declared.zip(top.int("spec.replicas"))
+                && declared > 0
+                && now > declared.saturating_mul(3)
+            {
+                return Some(format!(
+                    "{top} was applied with {declared} replicas, and has been scaled to {now}."
+                ));
+            }
+        }
+        // Pods that nothing manages, or that will not go, are what a person would clear out first.
+        let charge = |pod: &&Object| quota::pod_usage(pod.at("spec"), &Usage::new()).get(&self.key).copied();
+        let is_left_over = |pod: &&Object| {
+            !pod::is_finished(pod)
+                && (pod.controller().is_none()
+                    || pod.time("metadata.deletionTimestamp").is_some_and(|due| due < scene.view.now()))
+        };
+        let left_over: Vec<&Object> = scene.list(POD)?.iter().filter(is_left_over).collect();
+        let held: Quantity = left_over.iter().filter_map(charge).sum();
+        (held > Quantity::ZERO && self.used + self.waiting <= self.hard + held)
+            .then(|| format!("There would be room without {}, which no controller wants.", sample(left_over)))
+    }
+
     /// Why the quota may be doing its work, against a mistyped number or an autoscaler that runs away.
     pub fn runaway(&self, scene: &Scene) -> Option<String> {
         let is_far_more = if self.used > Quantity::ZERO {
@@ -76,7 +117,7 @@ impl Shortfall<'_> {
                 .and_then(|pod| charge(pod.at("spec")));
             if let (Some(before), Some(now)) = (before, charge(workload.spec()))
                 && before > Quantity::ZERO
-                && now > before * 4
+                && now > before * 2
             {
                 return Some(format!(
                     "A new Pod of {} asks for {} of {}, where a running one has {}. {mistake}",

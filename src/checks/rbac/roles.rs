@@ -1,9 +1,11 @@
 //! The Roles of the namespace that would end a refusal, and what speaks against each.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::checks::repair::Basis;
-use crate::checks::{Scene, rebind};
+use crate::checks::{ONE_RELEASE, Scene, rebind};
 use crate::plan::{Access, Change, Condition, Risk, Subject, Write, unused_name};
 use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING};
 use crate::systems::kubernetes::rbac::{self, Rights};
@@ -70,6 +72,11 @@ pub fn grants<'a>(
             if !excess.is_empty() {
                 doubts.push(format!("{role} grants far more than was refused: {}.", excess.describe()));
             }
+            doubts.extend(not_written_for_it(account, binding, old, role, &after.beyond(&before), &asked));
+            doubts.extend(old.and_then(|old| an_earlier_role(old, role)));
+            if let Some(access) = asked.iter().find(|access| rbac::is_far_reaching(access, role)) {
+                doubts.push(format!("The right to {access} may have been withheld on purpose."));
+            }
             grants.push(Grant {
                 binding: Some(binding),
                 role,
@@ -86,6 +93,54 @@ pub fn grants<'a>(
         }
     }
     Some(grants)
+}
+
+/// The words of a name that tell whose it is.
+fn own_words(name: &str) -> BTreeSet<&str> {
+    let is_generic = pattern!(
+        "^(v?[0-9]+|role|binding|rolebinding|rb|sa|read(er|only)?|writer?|ro|rw|full|new|old|basic|base|minimal|access)$"
+    );
+    name.split(['-', '_', '.', ':']).filter(|word| !is_generic.is_match(word)).collect()
+}
+
+/// A Role that is named for the account may have more for it. Any other has to fit what was refused.
+fn not_written_for_it(
+    account: &Subject,
+    binding: &Object,
+    old: Option<&Object>,
+    role: &Object,
+    gained: &Rights,
+    asked: &[&Access],
+) -> Option<String> {
+    let Subject::ServiceAccount { name, .. } = account else { return None };
+    let mut known = own_words(name);
+    known.extend(own_words(binding.name()));
+    known.extend(old.map(|old| own_words(old.name())).unwrap_or_default());
+    let words = own_words(role.name());
+    let is_for_people = pattern!(
+        "(?i)^(admin|debug|break|breakglass|emergency|oncall|human|support|temp|tmp|test|ci|auditor)s?$"
+    );
+    if let Some(word) = words.difference(&known).find(|word| is_for_people.is_match(word)) {
+        return Some(format!("By the word {word} in its name, {role} is for someone else."));
+    }
+    let is_its_own = !words.is_empty() && words.is_subset(&known);
+    let unasked = gained.unasked(asked);
+    (!is_its_own && !unasked.is_empty())
+        .then(|| format!("{role} is not named for {account}, and also grants: {}.", unasked.describe()))
+}
+
+/// Going back to the Role that a narrower one has replaced would undo someone's work.
+fn an_earlier_role(bound: &Object, role: &Object) -> Option<String> {
+    let version = |role: &Object| pattern!("v([0-9]+)$").captures(role.name())?[1].parse::<u32>().ok();
+    let is_lower = version(bound).is_some_and(|own| own > version(role).unwrap_or(1));
+    let is_older = bound
+        .created()
+        .zip(role.created())
+        .is_some_and(|(bound, role)| bound.duration_since(role) > ONE_RELEASE);
+    let is_retired = pattern!(r"(?i)\b(old|legacy|deprecated|previous|backup|bak)\b").is_match(role.name());
+    let is_tightened = pattern!("(?i)least|minimal|restricted|hardened|scoped|narrow").is_match(bound.name());
+    (is_lower || is_older || is_retired || is_tightened)
+        .then(|| format!("{bound} may have replaced {role}, to take these rights away."))
 }
 
 /// A team's group in the binding is no reason to ask. One that takes in everybody is.

@@ -9,7 +9,7 @@ use super::suspects::Suspect;
 use super::{Options, replace};
 use crate::checks::repair::{Basis, Motive, Repair};
 use crate::checks::scene::LATEST_LINES;
-use crate::checks::{Scene, caution, network_errors};
+use crate::checks::{Scene, caution, network_errors, replaceable};
 use crate::plan::{Finding, Op, Plan, Step, Work};
 use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, POD};
 use crate::systems::kubernetes::workload::Workload;
@@ -30,6 +30,7 @@ pub fn plan<'a>(
     let readable = release.as_ref().and_then(|release| release.as_ref().ok());
     let mut doubts = doubts(survey, release.as_ref(), against);
     doubts.extend(fails_with_the_current_value(scene, survey));
+    doubts.extend(untried(scene, survey));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
     let mut finding = Finding::fault("restart", id.clone(), summary(survey))
         .objects(survey.victims.iter().map(|pod| pod.reference()))
@@ -51,6 +52,14 @@ pub fn plan<'a>(
     }
     let budgets = scene.list(DISRUPTION_BUDGET).unwrap_or_default();
     let schedule = replace::schedule(&survey.victims, budgets, options.batch);
+    let at_work: Vec<&Object> = survey.victims.iter().copied().filter(|pod| pod::is_ready(pod)).collect();
+    let mut at_stake = Vec::new();
+    if let Some(first) = at_work.first() {
+        at_stake.extend(replaceable::refusal(scene.view, workload.template(), first));
+        if !options.trust_config {
+            at_stake.extend(replaceable::work_in_hand(scene.view, workload.template(), &at_work));
+        }
+    }
 
     let doubts: Vec<String> = doubts.into_iter().map(|doubt| doubt + ".").collect();
     let in_doubt = !doubts.is_empty() && !options.trust_config;
@@ -91,7 +100,7 @@ pub fn plan<'a>(
         } else {
             "Replace them all the same?"
         };
-        let losses = caution::losses(&schedule.batches.concat());
+        let losses = [caution::losses(&schedule.batches.concat()), at_stake].concat();
         let work = repair(question, if losses.is_empty() { "--trust-config" } else { "" })
             .doubts(losses)
             .doubts(outage)
@@ -187,6 +196,7 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
         .filter(|pod| !survey.is_victim(pod))
         .max_by_key(|pod| pod.created())?;
     let reads = view.track();
+    let mut is_troubled = false;
     for container in current.items("spec.containers") {
         let log = view.if_recorded(|| view.log(current, container.text("name"), false)).unwrap_or_default();
         for line in log.lines().rev().take(LATEST_LINES).filter(|line| network_errors::is_any_error(line)) {
@@ -201,10 +211,43 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
                     difference.name
                 ));
             }
+            if network_errors::is_failure(line) || pattern!(r"(?i)\b(error|fatal|panic)\b").is_match(line) {
+                is_troubled = true;
+            }
         }
+    }
+    // An error that the stale Pods log too is not the current value's doing.
+    let logs_errors = |victim: &&Object| {
+        let logs = victim.items("spec.containers").iter();
+        let mut logs =
+            logs.filter_map(|each| view.if_recorded(|| view.log(victim, each.text("name"), false)));
+        logs.any(|log| log.lines().rev().take(LATEST_LINES).any(network_errors::is_any_error))
+    };
+    if is_troubled && !survey.victims.iter().any(logs_errors) {
+        return Some(format!("{current} has the current values, and logs errors that the others do not"));
     }
     (!reads.unanswered().is_empty())
         .then(|| format!("The log of {current}, which has the current values, could not be read"))
+}
+
+/// A key that was added after Pods that work had started may be waiting for the next release.
+fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
+    let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
+    let changes_what_it_does = pattern!(r"(?i)^(true|false|on|off|yes|enabled|disabled|1)$|://|:[0-9]+$");
+    let is_a_placeholder =
+        pattern!(r"(?i)change.?me|replace.?me|placeholder|\b(todo|tbd|fixme|xxx+)\b|^<.*>$|\$\{|\{\{");
+    for (pod, difference) in survey.differences().filter(|(pod, _)| pod::is_ready(pod)) {
+        let Difference { name, configured, .. } = difference;
+        if is_a_placeholder.is_match(configured) {
+            return Some(format!("{name} looks like a placeholder"));
+        }
+        let is_weighty =
+            changes_what_it_does.is_match(configured) || pattern!("(?i)HOST|ADDR|ENDPOINT").is_match(name);
+        if difference.is_blank() && is_weighty && !is_tried && !complains(scene, survey) {
+            return Some(format!("{pod} works without {name}, and no Pod has worked with it"));
+        }
+    }
+    None
 }
 
 fn ready_with_another_value<'a>(survey: &Survey<'_, 'a>) -> BTreeSet<&'a str> {

@@ -46,7 +46,7 @@ fn successes_since<'a>(scene: &Scene<'a>, job: &Object) -> impl Iterator<Item = 
 }
 
 /// The same programs with the same inputs. Only Jobs such as `load-v1` and `load-v2` may differ in an image's version.
-fn runs_the_same(one: &Object, other: &Object) -> bool {
+pub fn runs_the_same(one: &Object, other: &Object) -> bool {
     let stem = |job: &Object| job.name().rsplit_once('-').map_or(job.name(), |(stem, _)| stem).to_owned();
     let are_namesakes = stem(one) == stem(other) || one.name() == stem(other);
     let [ours, theirs] = [one, other].map(|job| job.at("spec.template.spec"));

@@ -8,6 +8,7 @@ mod runs;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use history::runs_the_same;
 pub use nodes::suits;
 
 use super::draft::Gate;

@@ -8,7 +8,7 @@ use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, ROLE_BINDING,
 };
 use crate::systems::kubernetes::references::{self, Reference};
-use crate::systems::kubernetes::{Json, Object, container, rbac};
+use crate::systems::kubernetes::{Json, Object, container, intent, rbac};
 use crate::words::{quote, resembles, sample};
 
 pub fn references<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
@@ -107,10 +107,13 @@ impl<'a> Need<'_, 'a> {
         let before = self.before(pointer);
         let mut fixes = Vec::new();
         let mut evidence = Vec::new();
+        let mut own_labels = self.top.labels();
+        own_labels.extend(self.scene.cases[self.index].workload.labels());
         for object in all {
             let is_earlier = before == Some(object.name());
-            let is_same_name =
-                names::is_misspelling(name, object.name()) || names::is_other_version(name, object.name());
+            let is_same_name = (names::is_misspelling(name, object.name())
+                || names::is_other_version(name, object.name()))
+                && !names::is_spelt_as_meant(name, object.name(), self.top.name());
             let has_keys = keys.iter().all(|(key, _)| references::keys(object).contains(key));
             if !(is_earlier || is_same_name || resembles(name, object.name()))
                 || !has_keys
@@ -124,6 +127,8 @@ impl<'a> Need<'_, 'a> {
                 let readers = other_readers(self.scene, self.index, object);
                 if !readers.is_empty() {
                     evidence.push(format!("{object} is read by {}", sample(readers)));
+                } else if let Some(key) = intent::dividing_label(&object.labels(), &own_labels) {
+                    evidence.push(format!("{object} has another {key}"));
                 } else if is_same_name && object.items("metadata.ownerReferences").is_empty() {
                     evidence.push(format!("nothing reads {object}"));
                     basis = Basis::Reference;

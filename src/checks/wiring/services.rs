@@ -8,7 +8,7 @@ use crate::checks::{Scene, network_errors, resolver};
 use crate::plan::{Condition, Finding, Path, Severity};
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
 use crate::systems::kubernetes::selector::to_query;
-use crate::systems::kubernetes::{Json, Object, pod, service};
+use crate::systems::kubernetes::{Json, Object, intent, pod, service};
 use crate::words::{excerpt, is_variant, pattern, resembles};
 
 /// A workload that a selector misses by one value.
@@ -40,7 +40,15 @@ fn misses<'a>(scene: &Scene<'a>, service: &'a Object) -> Vec<Miss<'a>> {
         let is_named = is_namesake && (has == service.name() || is_misspelt || is_whole_selector);
         let has_the_rest = wanted.len() > 1 && is_misspelt;
         let is_served = is_served(scene, index, service);
-        let basis = if (is_named || has_the_rest) && !is_served { Basis::Reference } else { Basis::Guess };
+        // A Service is taken out of use, or made ready for a successor, by a selector that matches nothing.
+        let is_parked = pattern!(r"\b(maintenance|disabled|none|nothing|off(line)?|drain(ed)?|parked|fenced|blackhole|next|standby|leader|active)\b")
+            .is_match(&value.replace(has, ""));
+        let is_anothers = intent::dividing_label(&service.labels(), &own).is_some();
+        let basis = if (is_named || has_the_rest) && !is_served && !is_parked && !is_anothers {
+            Basis::Reference
+        } else {
+            Basis::Guess
+        };
         misses.push(Miss { case: index, key, has, is_served, basis });
     }
     misses

@@ -77,6 +77,9 @@ impl Signs {
                 self.local = Some((*port, excerpt(line)));
                 continue;
             }
+            if is_refusal && named.is_none() && pattern!(r"\b(localhost|127\.0\.0\.1)\b").is_match(line) {
+                continue;
+            }
             if is_refusal {
                 cut_off = Some(line);
             }
@@ -204,6 +207,7 @@ mod tests {
         assert_eq!((found.server, found.gave_up), (Some(("queue".into(), 6379)), true));
         assert!(read(&format!("{refusal}\nnc: Connection refused")).refused.unwrap().server.is_some());
         assert!(read(&format!("received job 1\n{refusal}")).refused.is_none());
+        assert!(read("nc: can't connect to remote host (127.0.0.1): Connection refused").refused.is_none());
         assert!(read(&format!("received job 1\nworker starting\n{refusal}")).refused.is_some());
         assert!(!read("dial tcp 10.0.0.4:4222: connection refused, retrying").refused.unwrap().gave_up);
     }

@@ -19,6 +19,7 @@ pub const NEEDS: &[Need] = &[
     Need::read(Scope::Namespace, "get list", "poddisruptionbudgets.policy", "The budgets."),
     needs::WORKLOADS,
     needs::LOGS,
+    Need::read(Scope::Namespace, "list", "services", "Whether clients hold on to one Pod."),
     Need::read(
         Scope::Cluster,
         "get",

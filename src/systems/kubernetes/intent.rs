@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::fallout::RULES;
+use super::selector::Labels;
 use super::{Json, Object};
 use crate::words::{excerpt, pattern};
 
@@ -28,7 +29,11 @@ fn is_a_hold(text: &str) -> bool {
 
 /// A key such as `change-freeze` says it all, unless it is switched off.
 fn is_a_flag(key: &str, value: &str) -> bool {
-    is_a_hold(name_of(key)) && !pattern!("(?i)^(false|no|off|0|none|lifted|ended|inactive)$").is_match(value)
+    is_a_hold(name_of(key)) && !is_off(value)
+}
+
+fn is_off(value: &str) -> bool {
+    pattern!("(?i)^(false|no|off|0|none|lifted|ended|inactive)$").is_match(value)
 }
 
 /// Whether the text is a sentence, and no piece of configuration.
@@ -105,7 +110,7 @@ pub fn held_back(workload: &Object) -> Option<String> {
             }
         }
         let says_so = |(key, value): &(&str, &str)| {
-            (is_a_flag(key, value) && not_to_run.is_match(key))
+            (not_to_run.is_match(key) && !is_off(value))
                 || pattern!(
                     "(?i)^(decommission(ed|ing)|retired|deprecated|obsolete|parked|quarantined?|archived)$"
                 )
@@ -117,6 +122,38 @@ pub fn held_back(workload: &Object) -> Option<String> {
         }
     }
     None
+}
+
+/// The keys of labels and annotations that tools write, or that only say what an object is and whose.
+pub fn is_routine(key: &str) -> bool {
+    let of_a_tool = pattern!(
+        r"(?x) (^|\.)(kubernetes\.io|k8s\.io|helm\.sh|argoproj\.io|fluxcd\.io|karpenter\.sh|prometheus\.io|istio\.io
+        |linkerd\.io|datadoghq\.com|stakater\.com|hashicorp\.com|opentelemetry\.io|projectcalico\.org|cilium\.io
+        |cncf\.io|ovn\.org|openshift\.io|amazonaws\.com|azure\.com|gke\.io|cattle\.io|dapr\.io|checksum|triage)/"
+    );
+    let describes = pattern!(
+        r"(?xi) (^|[/._-])(app|name|chart|release|heritage|component|owner|team|contact|slack|version|commit|sha|revision
+        |hash|checksum|generation|repo|url|docs|runbook|env|environment|project|managed.by|cost.center)$"
+    );
+    // Each of these says that an object is not like the others.
+    let singles_out = pattern!("pod-deletion-cost|safe-to-evict|description$");
+    (of_a_tool.is_match(key) || describes.is_match(key)) && !singles_out.is_match(key)
+}
+
+/// The doubt for loosening a limit that has a label or an annotation of unknown meaning, such as `sla: gold`.
+pub fn unexplained_mark(limit: &Object, is_known: impl Fn(&str) -> bool) -> Option<String> {
+    let mut keys = limit.map("metadata.annotations").into_keys().chain(limit.labels().into_keys());
+    let key = keys.find(|key| !is_routine(key) && !is_known(key))?;
+    stated(limit).or(Some(format!("{limit} is marked with {key}, which may say why it is as it is.")))
+}
+
+/// A label that puts two objects in different tenants, regions or environments.
+pub fn dividing_label<'a>(one: &Labels<'a>, other: &Labels) -> Option<&'a str> {
+    let divides = pattern!(
+        r"(?i)(^|[/._-])(tenant|customer|client|org|account|region|zone|country|locale|market|cluster|shard|env|environment|stage)(.?id)?$"
+    );
+    let differs = |(key, value): &(&&str, &&str)| other.get(**key).is_some_and(|theirs| theirs != *value);
+    one.iter().filter(differs).map(|(key, _)| *key).find(|key| divides.is_match(key))
 }
 
 /// The doubt for a repair that lets a drain take the workload's Pods.

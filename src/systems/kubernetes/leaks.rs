@@ -182,7 +182,9 @@ fn spells_a_credential(line: &str) -> bool {
 
 /// Each log that a Pod has: its container, and whether it is of the run before.
 pub fn logs_of(pod: &Object) -> Vec<(&str, bool)> {
-    let both = pod::statuses(pod).flat_map(|(status, _)| [(status, false), (status, true)]);
+    let all =
+        pod::statuses(pod).map(|(status, _)| status).chain(pod.items("status.ephemeralContainerStatuses"));
+    let both = all.flat_map(|status| [(status, false), (status, true)]);
     let present = both.filter(|(status, previous)| !previous || status.has("lastState.terminated"));
     present.map(|(status, previous)| (status.text("name"), previous)).collect()
 }

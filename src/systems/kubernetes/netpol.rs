@@ -77,6 +77,19 @@ impl Policy<'_> {
 }
 
 impl Policy<'_> {
+    /// Whether it is for some of the namespace's Pods, and not for all.
+    pub fn picks_some(&self) -> bool {
+        let selector = self.object.at("spec.podSelector");
+        !selector.map("matchLabels").is_empty() || !selector.items("matchExpressions").is_empty()
+    }
+
+    /// Whether an egress rule names the peer, on whichever port.
+    pub fn names(&self, other: &Peer) -> bool {
+        let home = self.object.namespace().unwrap_or_default();
+        let mut peers = self.spec.egress.iter().flatten().flat_map(|rule| rule.to.iter().flatten());
+        peers.any(|peer| peer_matches(peer, home, other))
+    }
+
     /// Whether an egress rule would take in the peer, but for a term that leaves it out.
     pub fn leaves_out(&self, other: &Peer) -> bool {
         let home = self.object.namespace().unwrap_or_default();

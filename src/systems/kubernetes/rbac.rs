@@ -137,6 +137,24 @@ impl Rights {
         excess
     }
 
+    /// These rights, less those that were `asked` for and the reading of the same resources.
+    pub fn unasked(&self, asked: &[&Access]) -> Self {
+        let mut rest = self.clone();
+        rest.0.retain(|right| {
+            let is_like = |own: &str| {
+                [["get", "list", "watch"], ["create", "update", "patch"]]
+                    .iter()
+                    .any(|verbs| verbs.contains(&own) && verbs.contains(&right.verb.as_str()))
+            };
+            let is_reading = ["get", "list", "watch"].contains(&right.verb.as_str());
+            !asked.iter().any(|access| {
+                (&access.group, &access.resource) == (&right.group, &right.resource)
+                    && (is_reading || access.verb == right.verb || is_like(&access.verb))
+            })
+        });
+        rest
+    }
+
     /// Whether any is about a resource that is neither in the rights `before` nor `asked` about.
     pub fn reaches_beyond(&self, before: &Self, asked: &[&Access]) -> bool {
         self.0.iter().any(|right| {
@@ -186,6 +204,17 @@ pub fn is_private(access: &Access) -> bool {
             .resource
             .split_once('/')
             .is_some_and(|(_, part)| !["status", "scale", "log"].contains(&part))
+}
+
+/// Whether to be given this access by the role opens more than a program's own objects: every Secret, a way into
+/// containers, the controls themselves, or the deletion of data.
+pub fn is_far_reaching(access: &Access, role: &Value) -> bool {
+    let is_for_all = Rights::of(role).allows(&Access { name: None, ..access.clone() });
+    let writes = !["get", "list", "watch"].contains(&access.verb.as_str());
+    let is_a_control = ["rbac.authorization.k8s.io", "networking.k8s.io", "policy"]
+        .contains(&access.group.as_str())
+        || ["serviceaccounts", "resourcequotas", "limitranges"].contains(&access.resource.as_str());
+    is_for_all && (is_private(access) || (writes && is_a_control) || access.verb.starts_with("delete"))
 }
 
 fn grants(right: &Access, wanted: &Access) -> bool {
