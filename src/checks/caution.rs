@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{repair, symptoms};
+use super::{repair, replaceable, symptoms};
 use crate::plan::{Change, Condition, Finding, ObjectRef, Op, Path, Plan, Write};
 use crate::systems::View;
 use crate::systems::kubernetes::karpenter::DO_NOT_DISRUPT;
@@ -82,6 +82,7 @@ fn held_up_by<'p>(findings: &'p [Finding], id: &str) -> Vec<&'p ObjectRef> {
 fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec<String> {
     let mut doubts = Vec::new();
     let mut namespaces = Vec::new();
+    let mut evicted = BTreeMap::<&str, (&Object, Vec<&Object>)>::new();
     for write in change.writes().filter(|write| !is_a_nudge(write)) {
         if let Some(namespace) = write.target.namespace.as_deref()
             && !namespaces.contains(&namespace)
@@ -96,6 +97,9 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
         }
         if object.kind == POD && matches!(write.op, Op::Evict | Op::Delete(_)) {
             doubts.extend(losses(&[object]));
+            if let [_, creator, ..] = lineage[..] {
+                evicted.entry(creator.uid()).or_insert((creator, Vec::new())).1.push(object);
+            }
         } else if changes_the_template(write) {
             let is_its_pod = |each: &&Object| {
                 each.kind == POD
@@ -103,8 +107,13 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
                     && with_owners(by_uid, each).iter().any(|owner| owner.uid() == object.uid())
             };
             let pods: Vec<&Object> = by_uid.values().copied().filter(is_its_pod).collect();
-            doubts.extend(data_losses(&replaced(write, &pods)));
+            let replaced = replaced(write, &pods);
+            doubts.extend(data_losses(&replaced));
+            doubts.extend(work_in_hand(view, object, &replaced));
         }
+    }
+    for (creator, pods) in evicted.into_values() {
+        doubts.extend(work_in_hand(view, creator, &pods));
     }
     // Such as the ConfigMap that replaced Pods would read, which may be written ahead of its time.
     for condition in &change.requires {
@@ -119,6 +128,15 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
         doubts.extend(namespace.and_then(intent::held));
     }
     doubts
+}
+
+/// A Pod that keeps crashing has nothing in hand.
+fn work_in_hand(view: &View, workload: &Object, pods: &[&Object]) -> Option<String> {
+    let running: Vec<&Object> =
+        pods.iter().copied().filter(|pod| pod::is_active(pod) && !pod::in_back_off(pod)).collect();
+    let reads = view.track();
+    replaceable::work_in_hand(view, workload.at("spec.template"), &running)
+        .or_else(|| repair::unread(&reads.unanswered()))
 }
 
 /// An operator writes its own value back, and what it wrote is what someone asked of it.

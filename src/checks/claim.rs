@@ -210,7 +210,7 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     // The missing class's name is all that is left of what it promised.
-    if pattern!("encrypt|kms|cmek").is_match(wanted) && class.text("parameters.encrypted") != "true" {
+    if pattern!("encrypt|kms|cme?k").is_match(wanted) && class.text("parameters.encrypted") != "true" {
         doubts.push(format!("The name {wanted} promises encryption, and {class} does not."));
     }
     let promises = pattern!(
@@ -221,6 +221,9 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
             "The name {wanted} promises something by \"{}\" that {class} may not give.",
             word.as_str()
         ));
+    }
+    if let Some(more) = wanted.strip_prefix(class.name()).and_then(|rest| rest.strip_prefix('-')) {
+        doubts.push(format!("{wanted} is {} with \"{more}\", which the claim may need.", class.name()));
     }
     let is_a_sibling = |volume: &&Object| {
         let stem = |name: &str| name.trim_end_matches(|letter: char| letter.is_ascii_digit()).to_owned();
@@ -262,7 +265,7 @@ fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
     let mut repair =
         Repair::new(Motive::Failure, format!("Which storage class should {} use?", claim.name()))
             .flag("--storage-class CLASS")
-            .doubts(intent::stated(claim))
+            .doubts(intent::stated(claim).or_else(|| intent::unexplained_mark(claim, |_| false)))
             .doubts(likely.into_iter().flat_map(|class| doubts(broken, class)));
     for class in *classes {
         let label =

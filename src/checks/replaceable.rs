@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::caution;
 use super::scene::LATEST_LINES;
@@ -169,6 +169,9 @@ fn annotation_keys(workload: &Object) -> BTreeSet<&str> {
 pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
     let running: Vec<&Object> =
         pods.iter().copied().filter(|pod| pod.text("status.phase") == "Running").collect();
+    if running.is_empty() {
+        return None;
+    }
     for pod in &running {
         if let Some(key) = acquired_mark(template, pod, &running) {
             return Some(format!("{pod} was given {key} while it ran, so it may have a part of its own."));
@@ -218,7 +221,7 @@ fn acquired_mark<'a>(template: &Value, pod: &'a Object, all: &[&Object]) -> Opti
         for (key, value) in pod.map(place) {
             let is_on_all =
                 all.len() > 1 && all.iter().all(|other| other.map(place).get(key) == Some(&value));
-            if !given.contains_key(key) && !is_routine(key) && !is_on_all {
+            if !given.contains_key(key) && key != caution::SAFE_TO_EVICT && !is_routine(key) && !is_on_all {
                 return Some(key);
             }
         }
@@ -251,24 +254,17 @@ pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
     if view.is_scan() || !pod::is_ready(pod) {
         return None;
     }
-    let mut spec = template.at("spec").clone();
-    // Admission has no use for these, and they may hold secrets.
-    for list in ["initContainers", "containers"] {
-        for each in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
-            if let Some(fields) = each.as_object_mut() {
-                fields.retain(|field, _| !["env", "command", "args"].contains(&field.as_str()));
-            }
-        }
-    }
+    let mut sample = pod::sample(template);
+    sample["metadata"]["ownerReferences"] = pod["metadata"]["ownerReferences"].clone();
     // A StatefulSet adds the volumes of its claims to its Pods only.
     if pod.controller().is_some_and(|owner| owner["kind"] == "StatefulSet") {
         let own = pod.items("spec.volumes").iter().filter(|volume| volume.has("persistentVolumeClaim"));
-        let others = spec.items("volumes").iter().filter(|volume| !volume.has("persistentVolumeClaim"));
-        spec["volumes"] = own.chain(others).cloned().collect();
+        let others =
+            template.items("spec.volumes").iter().filter(|volume| !volume.has("persistentVolumeClaim"));
+        sample["spec"]["volumes"] = own.chain(others).cloned().collect();
     }
-    let metadata = json!({"labels": template["metadata"]["labels"], "ownerReferences": pod["metadata"]["ownerReferences"]});
     let target = POD.at(pod.namespace(), "triage-dry-run");
-    let manifest = json!({"metadata": metadata, "spec": spec}).to_string();
+    let manifest = sample.to_string();
     let is_about_the_asker = pattern!(r"cannot (create resource|set \w+ )");
     match view.optionally(|| view.trial(&target, Trial::Create(manifest))) {
         Some(Ok(_)) => None,

@@ -19,13 +19,23 @@ const FAR_TOO_LONG: SignedDuration = SignedDuration::from_hours(2);
 
 fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     let reason = condition.text("reason");
-    let has_failed = pattern!("Fail|Error|Invalid").is_match(reason);
+    let has_failed =
+        pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired")
+            .is_match(reason)
+            && !pattern!("^No[A-Z]|(?i)failover").is_match(reason);
     let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive")
         .is_match(reason);
     let is_stuck = match (condition.text("type"), condition.text("status")) {
         ("Stalled" | "Degraded", "True") | ("Accepted" | "ResolvedRefs" | "Programmed", "False") => true,
-        ("Ready" | "Synced", "False") => has_failed || (lasted > FAR_TOO_LONG && !is_meant),
-        ("AbleToScale" | "ScalingActive", "False") => has_failed,
+        ("Ready" | "Synced" | "Available" | "Healthy", "False" | "Unknown") => {
+            has_failed || (lasted > FAR_TOO_LONG && !is_meant)
+        }
+        // A run that has ended, such as a pipeline's or a backup's, is no loop that has stopped.
+        ("Succeeded" | "Complete" | "Completed" | "Finished" | "Failed", _) => false,
+        (kind, status) if pattern!("Fail|Error|Invalid|Degraded|Stalled|Unhealthy").is_match(kind) => {
+            status == "True"
+        }
+        (_, "False") => has_failed,
         _ => false,
     };
     is_stuck && lasted >= PATIENCE

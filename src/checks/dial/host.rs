@@ -125,6 +125,9 @@ pub fn no_service<'a>(
         flaw.doubts
             .push(format!("{} is there, so it may be its Service that is missing.", namesake.workload.id));
     }
+    if let Some(meant) = candidates.iter().find(|service| is_meant(service)) {
+        flaw.doubts.extend(rival(scene, case, site, meant, &candidates, &own_names));
+    }
     // An address says nothing of whose server it was, and `db` may be another application's.
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
         let users = other_callers(scene, case, meant);
@@ -133,6 +136,39 @@ pub fn no_service<'a>(
         }
     }
     Some(flaw.rests_on(&reads))
+}
+
+/// Another server of the same kind that the caller may mean as well.
+fn rival(
+    scene: &Scene,
+    case: usize,
+    site: &Site,
+    meant: &Object,
+    candidates: &[&Object],
+    own_names: &[String],
+) -> Option<String> {
+    let caller = &scene.cases[case].workload.id.name;
+    let own_words: Vec<&str> = own_names.iter().chain([caller]).flat_map(|name| name.split('-')).collect();
+    let is_rival = |other: &&&Object| {
+        other.uid() != meant.uid() && other.name().split('-').any(|word| own_words.contains(&word))
+    };
+    if let Some(other) = candidates.iter().find(is_rival) {
+        return Some(format!("By its name, it may as well be {other}."));
+    }
+    let mut served = Vec::new();
+    for service in scene.list(SERVICE)? {
+        served.extend(wiring::serving(scene, service));
+    }
+    let port = site.port?;
+    let (_, unserved) = scene.cases.iter().enumerate().find(|(index, other)| {
+        !served.contains(index)
+            && *index != case
+            && wiring::sockets::all_declared(other.workload.spec()).contains(&port)
+    })?;
+    Some(format!(
+        "{} has port {port} and no Service, so it may be that Service which is missing.",
+        unserved.workload.id
+    ))
 }
 
 /// The workloads that call the Service, other than the case at `index` and those behind it.

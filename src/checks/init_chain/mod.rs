@@ -150,8 +150,9 @@ fn layers<'a>(link: &Link<'_, 'a>, broker: Option<&Broker>) -> Vec<Flaw<'a>> {
     // The program must not start with the address that its init container has just been rid of.
     for (at, _) in container::located(spec).filter(|(at, _)| at.starts_with("/containers")) {
         for twin in scene.view.if_recorded(|| calls::sites(scene, top, &at)) {
-            if let Some(site) =
-                sites.iter_mut().find(|site| (&site.host, site.port) == (&twin.host, twin.port))
+            if let Some(site) = sites
+                .iter_mut()
+                .find(|site| site.host == twin.host && twin.port.is_none_or(|port| site.port == Some(port)))
             {
                 site.absorb(twin);
             }

@@ -18,11 +18,19 @@ pub fn is_misspelling(wanted: &str, present: &str) -> bool {
     let [(one, other)] = differing[..] else { return false };
     let shorter = one.len().min(other.len());
     let longer = one.len().max(other.len());
-    let is_ending =
-        shorter >= 5 && longer - shorter <= 2 && (one.starts_with(other) || other.starts_with(one));
+    let is_ending = shorter >= 5
+        && [(one, other), (other, one)]
+            .iter()
+            .any(|(long, short)| matches!(long.strip_prefix(short), Some("s" | "db" | "ql" | "mq")));
     // A letter that is left out, added or swapped is a slip. One in place of another makes `iceland` of `ireland`.
     let is_other_letter = one.len() == other.len() && strsim::levenshtein(one, other) == 1;
-    is_ending || (longer >= 4 && !is_other_letter && strsim::damerau_levenshtein(one, other) == 1)
+    // A letter in front or at the end is a part of the word: `mtls`, `https`.
+    let is_affix = one.len() != other.len()
+        && [(one, other), (other, one)]
+            .iter()
+            .any(|(long, short)| long.starts_with(short) || long.ends_with(short));
+    let is_slip = !is_other_letter && !is_affix && strsim::damerau_levenshtein(one, other) == 1;
+    is_ending || (longer >= 4 && is_slip)
 }
 
 /// Whether the `owner` has the word in which the names differ as `wanted` spells it. Then that is no slip.
@@ -57,6 +65,8 @@ mod tests {
             ("rates-de", "rates-dk"),
             ("rates-iran", "rates-iraq"),
             ("pricing-iceland", "pricing-ireland"),
+            ("gateway-mtls", "gateway-tls"),
+            ("rates-niger", "rates-nigeria"),
             ("shard1", "shard2"),
             ("payments", "paymentsmock"),
             ("cart", "card"),

@@ -124,7 +124,7 @@ fn is_bought(shortfall: &Shortfall) -> Option<String> {
 fn why_a_brake(scene: &Scene, short: &Short) -> Option<String> {
     let quota = short.quota;
     let stops = pattern!(
-        r"(?i)\b(stop|halt|block|kill)\b|hibernat|sleep|suspend|freez|frozen|budget|overdue|unpaid|lockdown|enforce|\b(cap|ceiling|contract|trial|free|finops)\b"
+        r"(?i)\b(stop|halt|block|kill)\b|hibernat|sleep|suspend|freez|frozen|budget|overdue|unpaid|lockdown|enforce|\b(cap|ceiling|contract|trial|free|finops|max)\b|concurren|throttl|licen[sc]e|seats"
     );
     // A quota is often named for its namespace, whose name says nothing of its purpose.
     let mut labels = quota.labels();

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::demand::{Asker, Demand};
 use super::history;
 use crate::checks::Scene;
+use crate::checks::scene::Case;
 use crate::systems::kubernetes::kinds::POD;
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
@@ -65,6 +66,23 @@ impl Shortfall<'_> {
                 return Some(format!("{pod} fails, and more room would start more like it."));
             }
             let top = case.workload.top;
+            let is_at_work = |other: &&Case| {
+                let is_a_sibling = other.workload.top.uid() == top.uid()
+                    || other.workload.spec()["containers"][0]["image"]
+                        == case.workload.spec()["containers"][0]["image"];
+                other.workload.is_job()
+                    && is_a_sibling
+                    && other.failing.is_empty()
+                    && other.workload.active_pods().any(pod::is_ready)
+            };
+            if case.workload.is_job()
+                && let Some(running) = scene.cases.iter().find(is_at_work)
+            {
+                return Some(format!(
+                    "{} is at work and will free its room, so the quota may only set the pace.",
+                    running.workload.id
+                ));
+            }
             let declared = top.annotation("kubectl.kubernetes.io/last-applied-configuration");
             let declared = declared.and_then(|text| text.parse::<Value>().ok()?.int("spec.replicas"));
             if let Some((declared, now)) = declared.zip(top.int("spec.replicas"))

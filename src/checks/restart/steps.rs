@@ -52,14 +52,8 @@ pub fn plan<'a>(
     }
     let budgets = scene.list(DISRUPTION_BUDGET).unwrap_or_default();
     let schedule = replace::schedule(&survey.victims, budgets, options.batch);
-    let at_work: Vec<&Object> = survey.victims.iter().copied().filter(|pod| pod::is_ready(pod)).collect();
-    let mut at_stake = Vec::new();
-    if let Some(first) = at_work.first() {
-        at_stake.extend(replaceable::refusal(scene.view, workload.template(), first));
-        if !options.trust_config {
-            at_stake.extend(replaceable::work_in_hand(scene.view, workload.template(), &at_work));
-        }
-    }
+    let at_work = survey.victims.iter().find(|pod| pod::is_ready(pod));
+    let refusal = at_work.and_then(|pod| replaceable::refusal(scene.view, workload.template(), pod));
 
     let doubts: Vec<String> = doubts.into_iter().map(|doubt| doubt + ".").collect();
     let in_doubt = !doubts.is_empty() && !options.trust_config;
@@ -100,7 +94,8 @@ pub fn plan<'a>(
         } else {
             "Replace them all the same?"
         };
-        let losses = [caution::losses(&schedule.batches.concat()), at_stake].concat();
+        let mut losses = caution::losses(&schedule.batches.concat());
+        losses.extend(refusal);
         let work = repair(question, if losses.is_empty() { "--trust-config" } else { "" })
             .doubts(losses)
             .doubts(outage)

@@ -110,6 +110,9 @@ impl<'a> Scene<'a> {
             workload.creator.condition("ReplicaFailure").filter(|condition| condition["status"] == "True");
         let event =
             self.events_of(workload.creator).iter().rfind(|event| event.text("reason") == "FailedCreate");
+        // A Job's Pods come and go. One that has made a Pod since is not being refused.
+        let newest = workload.pods.iter().filter_map(|pod| pod.created()).max().filter(|_| workload.is_job());
+        let event = event.filter(|event| last_seen(event) >= newest);
         let refusal =
             event.map(|event| event.text("message")).or(condition.map(|condition| condition.text("message")));
         let refusal = refusal.filter(|_| missing > 0 && !held && !workload.waits_for_its_own_pod());

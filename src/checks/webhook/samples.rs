@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::hook::Hook;
+use crate::checks::scene::last_seen;
 use crate::plan::{Address, Kind};
 use crate::systems::kubernetes::discovery::Resource;
 use crate::systems::kubernetes::kinds::{self, *};
 use crate::systems::kubernetes::selector::{self, Labels};
-use crate::systems::kubernetes::{Json, Object, webhook};
+use crate::systems::kubernetes::{Json, Object, pod, webhook};
 use crate::systems::{Trial, View};
 
 const NAME: &str = "triage-probe";
@@ -47,11 +48,38 @@ pub fn of<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample> + 
         .filter_map(move |resource| improvise(view, hook, &resource));
     let existing =
         gated("UPDATE").take(KINDS_TRIED * 2).filter_map(move |resource| one_to_touch(view, hook, &resource));
-    usual
-        .take(KINDS_TRIED)
+    hook.rule_for("CREATE", &POD, true)
+        .and_then(|_| refused(view, hook))
+        .into_iter()
+        .chain(usual.take(KINDS_TRIED))
         .chain(ever_present.flatten())
         .chain(improvised.take(KINDS_TRIED))
         .chain(existing.take(1))
+}
+
+/// A Pod like the last that a controller was refused for want of this webhook. A backend may fail on some objects only.
+fn refused(view: &View, hook: Hook) -> Option<Sample> {
+    // A scan has its own finding for each workload that is refused.
+    if view.is_scan() {
+        return None;
+    }
+    let events = view.if_recorded(|| view.list_where(EVENT, None, "reason=FailedCreate"))?;
+    let naming_it =
+        events.iter().filter(|event| webhook::failed_call(event.text("message")) == Some(hook.name()));
+    let involved = naming_it.max_by_key(|event| last_seen(event))?.at("involvedObject");
+    let kind = [REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB]
+        .into_iter()
+        .find(|kind| involved["kind"] == *kind.name)?;
+    let namespace = involved.opt("namespace");
+    let creator = view.get(&kind.at(namespace, involved.text("name")))??;
+    let manifest = pod::sample(creator.at("spec.template")).to_string();
+    let is_gated =
+        hook.sees(view, "CREATE", "pods", namespace?, &creator.map("spec.template.metadata.labels"));
+    is_gated.then(|| Sample {
+        target: POD.at(namespace, NAME),
+        manifest: Some(manifest),
+        is_improvised: false,
+    })
 }
 
 /// A validating webhook sees only what is valid, so each of these has the least `spec` that is.

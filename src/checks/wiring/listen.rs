@@ -57,7 +57,9 @@ impl<'a> Listen<'a> {
             value: right.to_string(),
             label: format!("listen on port {right}, not {port}"),
             swaps: Swap::at(std::slice::from_ref(spot), &right.to_string()),
-            basis: if Purpose::in_spec(workload.spec(), *right).is_aside() {
+            // A program is moved off a low port so that it need not run as root.
+            basis: if Purpose::in_spec(workload.spec(), *right).is_aside() || (*right < 1024 && *port >= 1024)
+            {
                 Basis::Guess
             } else {
                 Basis::Reference

@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::pods::main_container;
 use super::{Program, is_named_like_a_worker};
 use crate::checks::{Scene, calls, wiring};
-use crate::systems::kubernetes::kinds::SECRET;
+use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, pod, references};
-use crate::words::pattern;
+use crate::systems::kubernetes::{Json, Object, pod, references};
+use crate::words::{pattern, sample};
 
 /// What a variable's name says that it is for: `queue` for `QUEUE_URL`.
 fn subject(variable: &str) -> String {
@@ -26,6 +26,9 @@ fn names_only_a_protocol(variable: &str, address: &str) -> bool {
         || pattern!("^(redis|valkey|amqp|rabbit(mq)?|kafka|nats|mongo(db)?|postgres|pg|database|db)$")
             .is_match(&subject)
 }
+
+/// The place of databases among the families below.
+const DATABASES: usize = 4;
 
 /// The kind of server that a variable's subject or an address's scheme stands for.
 fn family(word: &str) -> Option<usize> {
@@ -83,8 +86,12 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
     if own.holds_its_rollout() {
         doubts.push("Its rollout is held on purpose, so its Pods would not get the change.".to_owned());
     }
+    doubts.extend(one_of_several(scene, address));
     if holder == worker {
         return doubts;
+    }
+    if family(&subject(name)) == Some(DATABASES) || family(address) == Some(DATABASES) {
+        doubts.push(format!("The database of {} may be a replica, or have other data.", other.id));
     }
     if !other.active_pods().any(pod::is_ready) {
         doubts.push(format!("{} has no Ready Pod, so nothing shows that its address works.", other.id));
@@ -106,6 +113,23 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
         }
     }
     doubts
+}
+
+/// With two servers of one kind, that another workload uses one of them says little.
+fn one_of_several(scene: &Scene, address: &str) -> Option<String> {
+    let port: i64 = pattern!(r"[a-z0-9]:([0-9]{2,5})\b").captures(address)?[1].parse().ok()?;
+    let has_port = |service: &&Object| {
+        service.text("spec.clusterIP") != "None"
+            && service.items("spec.ports").iter().any(|entry| entry.int("port") == Some(port))
+    };
+    let servers: Vec<&Object> =
+        scene.view.if_recorded(|| scene.list(SERVICE))?.iter().filter(has_port).collect();
+    (servers.len() > 1).then(|| {
+        format!(
+            "Several Services have port {port}: {}.",
+            sample(servers.iter().map(|service| service.name()))
+        )
+    })
 }
 
 /// A path says which queue or database it is. The worker's own default shows which one it is written for.

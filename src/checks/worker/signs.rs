@@ -24,6 +24,10 @@ pub struct Signs {
     runs: Vec<Run>,
     /// The line in which it says that it has thrown a job away.
     pub discarded: Option<String>,
+    /// The last line in which a job fails.
+    pub failed: Option<String>,
+    /// Some line says that a job is tried again, or kept.
+    pub keeps_failed_jobs: bool,
     /// A refused connection that the last log has no work after.
     pub cut_off: Option<String>,
     /// A field that a job lacked, and the line.
@@ -151,12 +155,23 @@ impl Signs {
             r#"(?i)duplicate|\b(0|no) (\w+ )?(job|task|message|dropped|discarded|lost)|(dropped|discarded|lost)( \w+)?"?[=:] *0\b"#
         );
         let gives_up = pattern!(
-            r"(?i)(without|no|not) re-?queue|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
+            r"(?i)(without|no|not) (be )?(re-?queue|retr(y|ied|ying)\b)|\back\w* (it )?(anyway|regardless)|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
         );
         let is_kept = pattern!(r"(?i)\b(to|in|into) (the |a )?(dead|dlq|dlx|failed|parking)").is_match(line);
         if (discards.is_match(line) || (gives_up.is_match(line) && !is_kept)) && !is_harmless.is_match(line) {
             self.discarded = Some(excerpt(line));
         }
+        let fails = pattern!(
+            r"(?i)\b(job|task|message)\b.*\b(failed|error|exception)\b|\b(failed|error|exception)\b.*\b(job|task|message)\b"
+        );
+        let is_a_count = pattern!(
+            r#"(?i)\b(0|no) (failed|errors?)|(failed|error)"?[=:] *"?(0|null|nil|none|false|<nil>)\b"#
+        );
+        if fails.is_match(line) && !is_a_count.is_match(line) {
+            self.failed = Some(excerpt(line));
+        }
+        self.keeps_failed_jobs |=
+            is_kept || pattern!(r"(?i)retr(y|i)|re-?queue|\bnack|redeliver|attempt").is_match(line);
         let field = pattern!(
             r#"(?:KeyError[:(] ?|key not found: :?|(?i:missing (?:required )?(?:field|key|property)):? )['"`]?([A-Za-z_][\w.-]*)"#
         );

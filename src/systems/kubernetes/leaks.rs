@@ -17,7 +17,7 @@ use crate::plan::redact::{encodings, names_a_secret, passwords_in};
 use crate::plan::{LeakSearch, ObjectRef};
 use crate::systems::harmless::is_plain;
 use crate::systems::{Answer, List};
-use crate::words::pattern;
+use crate::words::{hex, pattern};
 
 const SHORTEST: usize = 8;
 const CONCURRENT_LOGS: usize = 8;
@@ -51,12 +51,40 @@ pub struct Needles {
     finder: AhoCorasick,
     /// For each pattern: the Secret, the key, and whether it is encoded.
     meanings: Vec<(ObjectRef, String, bool)>,
+    /// For a pattern that is only a piece of a value, the value's pieces.
+    pieces: BTreeMap<usize, Vec<String>>,
+}
+
+/// The runs of a value that no format escapes, if it has characters that some do.
+fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
+    let pieces = value.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter));
+    let pieces: Vec<String> = pieces.filter(|piece| !piece.is_empty()).map(str::to_owned).collect();
+    let length: usize = pieces.iter().map(String::len).sum();
+    (length < value.len() && length >= SHORTEST && pieces.iter().any(|piece| piece.len() >= 4))
+        .then_some(pieces)
+}
+
+/// Whether the line has the pieces in their order, with what could be an escape between each two.
+fn has_in_order(line: &str, pieces: &[String]) -> bool {
+    const LONGEST_ESCAPES: usize = 24;
+    let Some((first, others)) = pieces.split_first() else { return false };
+    line.match_indices(first.as_str()).any(|(at, _)| {
+        let mut rest = &line[at + first.len()..];
+        for piece in others {
+            match rest.find(piece.as_str()) {
+                Some(gap @ 1..=LONGEST_ESCAPES) => rest = &rest[gap + piece.len()..],
+                _ => return false,
+            }
+        }
+        true
+    })
 }
 
 impl Needles {
     /// A value that is part of one of the `names` is no secret to anyone who can read a log.
     pub fn new(secrets: &[&Object], names: &[&str]) -> Self {
         let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
+        let mut pieces = BTreeMap::new();
         for secret in secrets.iter().filter(|it| it.text("type") != "helm.sh/release.v1") {
             for (key, value) in secret.data() {
                 for part in
@@ -65,7 +93,17 @@ impl Needles {
                     const KEPT: &AsciiSet =
                         &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
                     let in_a_url = Some(utf8_percent_encode(part, KEPT).to_string()).filter(|it| it != part);
-                    let forms = encodings(part).into_iter().chain(in_a_url).map(|form| (form, true));
+                    if let Some(own) = unescaped_pieces(part).filter(|own| own.len() > 1) {
+                        let longest = own.iter().max_by_key(|piece| piece.len()).cloned().unwrap_or_default();
+                        pieces.insert(patterns.len(), own);
+                        patterns.push(longest);
+                        meanings.push((secret.reference(), key.to_owned(), true));
+                    }
+                    let forms = encodings(part)
+                        .into_iter()
+                        .chain(in_a_url)
+                        .chain([hex(part.as_bytes())])
+                        .map(|form| (form, true));
                     for (form, encoded) in forms.chain([(part.to_owned(), false)]) {
                         patterns.push(form);
                         meanings.push((secret.reference(), key.to_owned(), encoded));
@@ -73,7 +111,11 @@ impl Needles {
                 }
             }
         }
-        Self { finder: AhoCorasick::new(patterns).expect("Secrets are too small to overflow it"), meanings }
+        Self {
+            finder: AhoCorasick::new(patterns).expect("Secrets are too small to overflow it"),
+            meanings,
+            pieces,
+        }
     }
 
     pub fn values(&self) -> usize {
@@ -84,9 +126,13 @@ impl Needles {
         let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
         let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
         for line in log.lines() {
-            let meanings = self.finder.find_overlapping_iter(line).map(|it| &self.meanings[it.pattern()]);
-            let mut hits: BTreeMap<_, _> =
-                meanings.map(|(secret, key, encoded)| (Some((secret, key)), *encoded)).collect();
+            let mut hits = BTreeMap::new();
+            for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
+                if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
+                    let (secret, key, encoded) = &self.meanings[pattern];
+                    *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
+                }
+            }
             if hits.is_empty() && spells_a_credential(line) {
                 hits.insert(None, true);
             }
@@ -295,6 +341,8 @@ mod tests {
         ] {
             assert_eq!(found("settings", value, &format!("using {password}")), [false], "{value}");
         }
+        assert_eq!(found("password", "kettle'7-drum", r#"+ PASSWORD='kettle'"'"'7-drum'"#), [true]);
+        assert_eq!(found("password", "kettle'7-drum", "the kettle is on"), [false; 0]);
         assert_eq!(found("special", "Tr0ub4dor&3xyz", "u:Tr0ub4dor%263xyz@db"), [true]);
         assert_eq!(found("url", "amqp://app:t0p-s3cret@mq/", "login t0p-s3cret"), [false]);
     }

@@ -1,7 +1,7 @@
 //! Why a Pod is not working, from its status.
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Json, Object, container};
 use crate::words::{age, count, excerpt, join};
@@ -93,6 +93,23 @@ pub fn in_back_off(pod: &Object) -> bool {
             status.text("state.waiting.reason") == "CrashLoopBackOff"
                 || status.int("state.terminated.exitCode").is_some_and(|code| code != 0)
         })
+}
+
+/// A Pod of the template to send as a dry run. Admission has no use for commands and values, which may be secret.
+pub fn sample(template: &Value) -> Value {
+    let mut spec = template.at("spec").clone();
+    for list in ["initContainers", "containers"] {
+        for each in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            let names: Vec<Value> =
+                each.items("env").iter().map(|entry| json!({"name": entry["name"]})).collect();
+            let Some(fields) = each.as_object_mut() else { continue };
+            fields.retain(|field, _| !["env", "command", "args"].contains(&field.as_str()));
+            if !names.is_empty() {
+                fields.insert("env".into(), names.into());
+            }
+        }
+    }
+    json!({"metadata": {"labels": template["metadata"]["labels"]}, "spec": spec})
 }
 
 pub fn mounts_claim(spec: &Value, claim: &str) -> bool {

@@ -12,8 +12,9 @@ use crate::checks::wiring::callers::Caller;
 use crate::checks::wiring::purpose::{self, Purpose};
 use crate::checks::wiring::sockets;
 use crate::plan::{Condition, Finding, Severity};
+use crate::systems::kubernetes::kinds::REPLICA_SET;
 use crate::systems::kubernetes::pod::Trouble;
-use crate::systems::kubernetes::{Json, container, references};
+use crate::systems::kubernetes::{Json, Object, container, references};
 use crate::words::{excerpt, join, pattern};
 
 impl<'a> Ports<'_, 'a> {
@@ -131,7 +132,7 @@ impl<'a> Ports<'_, 'a> {
         let shared = others.first().map(|other| {
             format!("{} also leads to {}, whose port may be the right one.", caller.object, other.workload.id)
         });
-        flaw.doubts(shared).doubts(self.meant_for_another(caller))
+        flaw.doubts(shared).doubts(self.meant_for_another(caller)).doubts(self.was_anothers(caller))
     }
 
     /// Why the closed port may be right, and its server down. Traffic must not be led around a proxy that has died.
@@ -160,6 +161,35 @@ impl<'a> Ports<'_, 'a> {
                 return Some(format!(
                     "Port {port} may be that of container {name}, which traffic is meant to go through."
                 ));
+            }
+        }
+        None
+    }
+
+    /// A container that a release has dropped may be what is missing. So may TLS, or a login in front of the program.
+    fn was_anothers(&self, caller: &Caller<'a>) -> Option<String> {
+        let port = caller.port.filter(|_| caller.probe.is_none())?;
+        if [443, 4180, 8443].contains(&port) {
+            return Some(format!(
+                "Port {port} is usually for TLS or a login proxy, which traffic is meant to go through."
+            ));
+        }
+        if let Some(gap) = self.scene.gaps() {
+            return Some(gap);
+        }
+        let top = self.case.workload.top;
+        let is_its_own = |set: &&Object| set.controller().is_some_and(|owner| owner["uid"] == top.uid());
+        for set in self.scene.list(REPLICA_SET)?.iter().filter(is_its_own) {
+            for earlier in container::all(set.at("spec.template.spec")) {
+                let is_gone = container::all(self.spec).all(|each| each["name"] != earlier["name"]);
+                let has_port = sockets::declared(earlier).contains(&port)
+                    || container::argv(earlier).join(" ").contains(&port.to_string());
+                if is_gone && has_port {
+                    return Some(format!(
+                        "In {set}, port {port} was that of container {}, which is gone.",
+                        earlier.text("name")
+                    ));
+                }
             }
         }
         None
