@@ -198,20 +198,43 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
     {
         return Some(format!("By its command, container {} keeps state in memory.", each.text("name")));
     }
+    let (pod, line) = find_logged(view, template, pods, tells_of_work_in_hand)?;
+    Some(format!("{pod} may be in the middle of something. It logs: {line}"))
+}
+
+/// The doubt about Pods that log anything but their start and the requests that they serve.
+pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
+    let (pod, line) = find_logged(view, template, pods, |line| !tells_of_serving(line))?;
+    Some(format!("It is not known what {pod} would lose. It logs: {line}"))
+}
+
+/// One of the latest lines that a running Pod has logged.
+fn find_logged<'a>(
+    view: &View,
+    template: &Value,
+    pods: &[&'a Object],
+    matches: fn(&str) -> bool,
+) -> Option<(&'a Object, String)> {
     // Nothing is evicted in a scan.
     if view.is_scan() {
         return None;
     }
-    for pod in running.into_iter().take(PODS_READ) {
+    for &pod in pods.iter().filter(|pod| pod.text("status.phase") == "Running").take(PODS_READ) {
         for each in template.items("spec.containers") {
             let log = view.if_recorded(|| view.log(pod, each.text("name"), false)).unwrap_or_default();
-            if let Some(line) = log.lines().rev().take(LATEST_LINES).find(|line| tells_of_work_in_hand(line))
-            {
-                return Some(format!("{pod} may be in the middle of something. It logs: {}", excerpt(line)));
+            if let Some(line) = log.lines().rev().take(LATEST_LINES).find(|line| matches(line)) {
+                return Some((pod, excerpt(line)));
             }
         }
     }
     None
+}
+
+fn tells_of_serving(line: &str) -> bool {
+    let serves = pattern!(
+        r"\b(GET|POST|PUT|PATCH|DELETE|HEAD)\b|(?i)\b(listening|serving|served|ready|health[yz]?|ok|response|requests?|heartbeat|idle|(server|application|service) start\w+)\b"
+    );
+    line.trim().is_empty() || serves.is_match(line)
 }
 
 /// A label or an annotation that is not the template's, and that is not the same on every Pod, as a webhook's is.
@@ -244,6 +267,7 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
+        | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
         | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding"
     )
     .is_match(line)

@@ -169,6 +169,13 @@ pub struct Backend {
     pub service: Address,
     pub port: i64,
     pub path: String,
+    /// The entry's `timeoutSeconds`, if that is less than a review is given anyway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<u64>,
+}
+
+impl Backend {
+    pub const USUAL_PATIENCE_SECONDS: u64 = 4;
 }
 
 impl Condition {

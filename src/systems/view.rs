@@ -333,9 +333,16 @@ impl<'a> View<'a> {
         }
     }
 
+    fn reply_of(&self, backend: &Backend) -> Option<&'a Answer> {
+        // A capture of an earlier release has the request without the timeout.
+        let untimed = Request::Knock(Backend { timeout: None, ..backend.clone() });
+        let is_recorded = self.snapshot.target.from.is_some() && self.snapshot.reads.contains_key(&untimed);
+        self.ask(if is_recorded { untimed } else { Request::Knock(backend.clone()) })
+    }
+
     /// Why the webhook's backend gives no answer, if it gives none.
     pub fn knock(&self, backend: &Backend) -> Option<Result<(), &'a str>> {
-        match self.ask(Request::Knock(backend.clone()))? {
+        match self.reply_of(backend)? {
             Answer::Refused(reason) => Some(Err(reason)),
             _ => Some(Ok(())),
         }
@@ -343,7 +350,7 @@ impl<'a> View<'a> {
 
     /// Whether what it answers is a v1 review, or why not. `None` also if it turned the review away.
     pub fn reviews(&self, backend: &Backend) -> Option<Result<(), &'a str>> {
-        match self.ask(Request::Knock(backend.clone()))? {
+        match self.reply_of(backend)? {
             Answer::Text(flaw) => Some(Err(flaw)),
             Answer::Allowed(true) => Some(Ok(())),
             _ => None,

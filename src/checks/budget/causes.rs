@@ -153,6 +153,16 @@ fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case]) -> Option<Verdict
     if !is_meant {
         doubts.extend(has_a_purpose(scene, object, cases));
     }
+    if doubts.is_empty() && !scene.view.is_scan() {
+        let reads = scene.view.track();
+        let unknown = cases.iter().find_map(|case| {
+            replaceable::unknown_work(scene.view, case.workload.template(), &case.workload.pods)
+        });
+        if unknown.is_some() && draining(scene, budget).is_empty() {
+            doubts.extend(unknown.map(|doubt| format!("No drain waits for it. {doubt}")));
+        }
+        doubts.extend(repair::unread(&reads.unanswered()));
+    }
     let is_short = budget::desired(object.at("spec"), expected) > expected;
     let why =
         format!("it allows no disruption even with all of its {} healthy", count(expected as usize, "Pod"));
@@ -184,7 +194,8 @@ fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case]) -> Option<Verdict
 fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<String> {
     let conventions = &scene.site.pdb;
     let is_known = |key: &str| conventions.owner.matches(key) || conventions.expiry.matches(key);
-    if let Some(doubt) = intent::unexplained_mark(budget, is_known) {
+    if let Some(doubt) = intent::unexplained_mark(budget, is_known).or_else(|| intent::edited_by_hand(budget))
+    {
         return Some(doubt);
     }
     if let Some(day) =

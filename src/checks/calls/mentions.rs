@@ -98,7 +98,22 @@ pub fn in_command(text: &str) -> Vec<Mention> {
 /// In a file of unknown syntax, only a URL or a Service's full name is sure to be a host.
 pub fn in_file(text: &str) -> Vec<Mention> {
     let text = uncommented(text);
-    certain().iter().flat_map(|form| form.captures_iter(&text)).map(Mention::from).collect()
+    let mentions = certain().into_iter().flat_map(|form| form.captures_iter(&text)).map(Mention::from);
+    mentions.chain(further_hosts(&text)).collect()
+}
+
+/// The hosts after the first, in a URL such as `postgresql://db:5432,standby:5432/shop`.
+fn further_hosts(text: &str) -> Vec<Mention> {
+    let mut mentions = Vec::new();
+    for list in pattern!(r#"://(?:[^\s/"']*@)?[a-z0-9.:-]+((?:,[a-z0-9.-]+:[0-9]+)+)"#).captures_iter(text) {
+        let Some(list) = list.get(1) else { continue };
+        let mut at = list.start();
+        while let Some(found) = pattern!(",([a-z0-9.-]+):([0-9]+)").captures_at(&text[..list.end()], at) {
+            at = found.get(0).map_or(list.end(), |whole| whole.end());
+            mentions.push(Mention::from(found));
+        }
+    }
+    mentions
 }
 
 fn certain() -> [&'static regex::Regex; 2] {
@@ -121,9 +136,12 @@ fn in_text(text: &str) -> Vec<Mention> {
         host_at: None,
         port_at: None,
     });
+    // In a list, the comma that ends one match would begin the next.
+    let listed = pattern!(r",([a-z][a-z0-9.-]*):([0-9]{2,5})\b");
     certain()
         .iter()
         .chain(&forms)
+        .chain([&listed])
         .flat_map(|form| form.captures_iter(text))
         .map(Mention::from)
         .chain(linked)
@@ -156,6 +174,8 @@ mod tests {
             ("CORS_ORIGINS", "https://shop.example", ""),
             ("DSN", "postgres://app:pw@db.data:5432/shop", "db.data:5432"),
             ("KAFKA", "kafka-a:9092", "kafka-a:9092"),
+            ("BROKERS", "a:9092,b:9093,c:9094", "a:9092 b:9093 c:9094"),
+            ("DSN", "jdbc:postgresql://db:5432,standby:5433/shop", "db:5432 standby:5433"),
             ("AUTH", "http://auth/login", "auth:80"),
             ("CONN", "host=db port=5433 dbname=shop", "db:5433"),
         ] {

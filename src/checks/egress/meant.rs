@@ -4,14 +4,15 @@ use serde_json::Value;
 
 use super::ALLOW_PREFIX;
 use super::needs::Need;
+use crate::checks::calls::{self, Role};
 use crate::checks::scene::Case;
-use crate::checks::{ONE_RELEASE, Scene};
+use crate::checks::{ONE_RELEASE, Scene, network_errors};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
-use crate::systems::kubernetes::{Json, Object, intent};
+use crate::systems::kubernetes::{Json, Object, container, intent, references};
 use crate::words::pattern;
 
-pub fn doubts(scene: &Scene, case: &Case, blocked: &[Need], policies: &Policies) -> Vec<String> {
+pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies: &Policies) -> Vec<String> {
     let id = &case.workload.id;
     let isolating = policies.isolating(Direction::Egress, &case.workload.labels());
     let mut doubts = Vec::new();
@@ -59,6 +60,7 @@ pub fn doubts(scene: &Scene, case: &Case, blocked: &[Need], policies: &Policies)
             doubts.push(format!("By the label {key}, {} is not for everyone.", need.what));
         }
     }
+    doubts.extend(not_shown_to_be_called(scene, case, blocked));
     // A single Pod is cut off by a label that it is given while it runs.
     for pod in case.workload.active_pods() {
         let is_only_for_it =
@@ -110,6 +112,35 @@ pub fn doubts(scene: &Scene, case: &Case, blocked: &[Need], policies: &Policies)
         }
     }
     doubts
+}
+
+/// A Service whose address only comes along with others, as from a ConfigMap that a whole namespace shares.
+fn not_shown_to_be_called<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need]) -> Option<String> {
+    let top = case.workload.top;
+    let mut used = Vec::new();
+    let mut incidental = Vec::new();
+    for (at, each) in container::located(references::spec(top)) {
+        let sites = calls::sites(scene, top, &at);
+        let command_names_hosts = sites.iter().any(|site| site.in_command);
+        for site in &sites {
+            let is_its_own = site.host_spots.iter().any(|(setting, _)| {
+                matches!(&setting.role, Role::Variable(name) if each.items("env").iter().any(|own| own["name"] == *name))
+            });
+            let is_used = site.in_command || sites.len() == 1 || (is_its_own && !command_names_hosts);
+            let name = site.host.split('.').next().unwrap_or_default().to_owned();
+            if is_used { used.push(name) } else { incidental.push(name) }
+        }
+    }
+    let need = blocked.iter().filter(|need| !need.is_dns).find(|need| {
+        let Some(name) = need.hosts.first() else { return false };
+        incidental.contains(name)
+            && !used.contains(name)
+            && scene.logged(case, |line| network_errors::names_any(line, &[name])).is_none()
+    })?;
+    Some(format!(
+        "{} has the address of {}, and nothing shows that it calls it.",
+        case.workload.id, need.what
+    ))
 }
 
 fn says_so(policy: &Policy) -> Option<String> {

@@ -108,10 +108,13 @@ impl<'a> Spread<'a> {
         spread
     }
 
+    fn is_from_a_chart(&self, workload: &Object) -> bool {
+        chart_of(workload).is_some_and(|chart| self.carriers_by_chart.get(chart) > Some(&1))
+    }
+
     /// Why someone may have chosen the annotation for this very workload.
     fn why_chosen(&self, workload: &Object) -> Option<String> {
-        let is_from_a_chart =
-            chart_of(workload).is_some_and(|chart| self.carriers_by_chart.get(chart) > Some(&1));
+        let is_from_a_chart = self.is_from_a_chart(workload);
         let (carriers, all) = self.deployments.get(&workload.namespace()).copied().unwrap_or_default();
         let serves = template(workload).items("spec.containers").iter().any(|each| each.has("ports"));
         if !is_from_a_chart && carriers * 2 < all {
@@ -243,6 +246,10 @@ impl<'a> Census<'a> {
             group.doubt = spread
                 .why_chosen(workload)
                 .or_else(|| replaceable::work_in_hand(view, template(workload), &group.pods))
+                .or_else(|| {
+                    replaceable::unknown_work(view, template(workload), &group.pods)
+                        .filter(|_| !spread.is_from_a_chart(workload))
+                })
                 .or_else(|| repair::unread(&reads.unanswered()));
             if group.doubt.is_some() {
                 group.fate = Fate::Ask;

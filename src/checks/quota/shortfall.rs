@@ -101,10 +101,23 @@ impl Shortfall<'_> {
                 && (pod.controller().is_none()
                     || pod.time("metadata.deletionTimestamp").is_some_and(|due| due < scene.view.now()))
         };
-        let left_over: Vec<&Object> = scene.list(POD)?.iter().filter(is_left_over).collect();
+        let mut left_over: Vec<&Object> = scene.list(POD)?.iter().filter(is_left_over).collect();
+        for (pod, problem) in scene.cases.iter().flat_map(|case| &case.failing) {
+            // One that waits for a claim runs once that is repaired.
+            let will_never_run = problem.trouble == Trouble::Image
+                || (problem.trouble == Trouble::Unschedulable
+                    && !problem.detail.to_lowercase().contains("volume"));
+            if will_never_run && !is_left_over(pod) {
+                left_over.push(pod);
+            }
+        }
         let held: Quantity = left_over.iter().filter_map(charge).sum();
-        (held > Quantity::ZERO && self.used + self.waiting <= self.hard + held)
-            .then(|| format!("There would be room without {}, which no controller wants.", sample(left_over)))
+        (held > Quantity::ZERO && self.used + self.waiting <= self.hard + held).then(|| {
+            format!(
+                "There would be room without {}, which no controller wants or which cannot run.",
+                sample(left_over)
+            )
+        })
     }
 
     /// Why the quota may be doing its work, against a mistyped number or an autoscaler that runs away.

@@ -98,7 +98,7 @@ pub fn grants<'a>(
 /// The words of a name that tell whose it is.
 fn own_words(name: &str) -> BTreeSet<&str> {
     let is_generic = pattern!(
-        "^(v?[0-9]+|role|binding|rolebinding|rb|sa|read(er|only)?|writer?|ro|rw|full|new|old|basic|base|minimal|access)$"
+        "^(v?[0-9]+|role|binding|rolebinding|rb|sa|read(er|only)?|writer?|ro|rw|full|new|old|basic|base|minimal|access|extended|extra|plus)$"
     );
     name.split(['-', '_', '.', ':']).filter(|word| !is_generic.is_match(word)).collect()
 }

@@ -34,7 +34,15 @@ impl<'a> Hook<'a> {
     pub fn backend(&self) -> Option<Backend> {
         let at = self.entry.at("clientConfig.service");
         let service = SERVICE.at(at.opt("namespace"), at.opt("name")?);
-        Some(Backend { service, port: at.int("port").unwrap_or(443), path: at.text("path").to_owned() })
+        let timeout = self.entry["timeoutSeconds"]
+            .as_u64()
+            .filter(|seconds| *seconds < Backend::USUAL_PATIENCE_SECONDS);
+        Some(Backend {
+            service,
+            port: at.int("port").unwrap_or(443),
+            path: at.text("path").to_owned(),
+            timeout,
+        })
     }
 
     /// An edit of this entry, which is found by its name and not by its place.

@@ -201,7 +201,15 @@ fn timed<'a>(view: &View, writer: Writer<'a>) -> Writer<'a> {
 
 fn may_write(rights: &[Rights], target: &Object) -> bool {
     let address = target.address();
-    ["patch", "update"].iter().any(|verb| rights.iter().any(|it| it.allows(&Access::to(verb, &address))))
+    let may = |verb: &str, subresource: &str| {
+        let mut access = Access::to(verb, &address);
+        access.resource += subresource;
+        rights.iter().any(|own| own.allows(&access))
+    };
+    let may_edit = |subresource| may("patch", subresource) || may("update", subresource);
+    may_edit("")
+        || (target.has("spec.replicas") && may_edit("/scale"))
+        || (may("delete", "") && may("create", ""))
 }
 
 /// The workloads of any namespace whose ServiceAccount is bound here, with its rights. This reads

@@ -12,8 +12,8 @@ use crate::systems::View;
 use crate::systems::kubernetes::kinds::CRON_JOB;
 use crate::systems::kubernetes::syncers::Tool;
 use crate::systems::kubernetes::watch::{Seen, is_by_hand};
-use crate::systems::kubernetes::{Json, Object};
-use crate::words::{age, seconds};
+use crate::systems::kubernetes::{Json, Object, container, references};
+use crate::words::{age, pattern, seconds};
 
 /// How long a change must stand beside a workload that runs all the time, unless it sleeps for longer.
 const USUAL_PERIOD: u64 = 120;
@@ -78,12 +78,25 @@ impl Traces<'_, '_> {
                 is_a_persons && period.is_some_and(|period| self.has_outlasted(seen.at, period))
             })
         };
-        let is_named = |target: &Object| words.iter().any(|word| word == target.name());
+        // A script need not name what it writes: it may select objects, or apply a folder or a chart.
+        let script = container::all(references::spec(workload))
+            .flat_map(container::argv)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let reaches_many = pattern!(
+            r"labelSelector|--all\b|--selector|kubectl\b.*\s(-l|-A|-f|-k)\b|helm upgrade|-o[ =]?name"
+        );
+        let is_sweeping =
+            reaches_many.is_match(&script) && !pattern!(r"^\S*kubectl\b.*\sget\s[^|;&]*$").is_match(&script);
+        let is_named = |target: &Object| is_sweeping || words.iter().any(|word| word == target.name());
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
         let next = period.map_or("Watch across its next run".to_owned(), longer_watch);
         Some((
             target,
-            format!("its command or settings name the object, and it writes {}. {next}", writer.when),
+            format!(
+                "its command or settings name the object or may select it, and it writes {}. {next}",
+                writer.when
+            ),
         ))
     }
 

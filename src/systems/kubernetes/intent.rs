@@ -147,6 +147,15 @@ pub fn unexplained_mark(limit: &Object, is_known: impl Fn(&str) -> bool) -> Opti
     stated(limit).or(Some(format!("{limit} is marked with {key}, which may say why it is as it is.")))
 }
 
+/// The doubt for loosening a limit that a person has edited since it was made.
+pub fn edited_by_hand(limit: &Object) -> Option<String> {
+    let is_an_edit = |entry: &&Value| {
+        ["kubectl-edit", "kubectl-patch"].contains(&entry.text("manager")) && entry["fieldsV1"].has("f:spec")
+    };
+    let entry = limit.items("metadata.managedFields").iter().find(is_an_edit)?;
+    Some(format!("Someone set {limit} by hand, at {}, and may have had a reason.", entry.text("time")))
+}
+
 /// A label that puts two objects in different tenants, regions or environments.
 pub fn dividing_label<'a>(one: &Labels<'a>, other: &Labels) -> Option<&'a str> {
     let divides = pattern!(

@@ -1,5 +1,7 @@
 //! The Kubernetes requests that change nothing.
 
+use std::time::Duration;
+
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
@@ -134,7 +136,9 @@ const REVIEW_UID: &str = "00000000-0000-0000-0000-000000000000";
 
 /// A reply of the backend's own will do, even a refusal: it shows that something serves the path.
 pub async fn knock(cluster: &Cluster, backend: &Backend) -> Read {
-    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(4);
+    // The way through the proxy is longer than admission's own.
+    const DETOUR: Duration = Duration::from_millis(500);
+    let patience = Duration::from_secs(backend.timeout.unwrap_or(Backend::USUAL_PATIENCE_SECONDS));
     let (name, path) =
         (format!("https:{}:{}", backend.service.name, backend.port), backend.path.trim_start_matches('/'));
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
@@ -148,8 +152,8 @@ pub async fn knock(cluster: &Cluster, backend: &Backend) -> Read {
         format!("{}/proxy/{path}", object_url(&backend.service.renamed(&name))),
         review,
     );
-    match tokio::time::timeout(PATIENCE, cluster.relay(&call)).await {
-        Err(_) => Ok(Answer::Refused(format!("{HANGS} {PATIENCE:?}"))),
+    match tokio::time::timeout(patience + DETOUR, cluster.relay(&call)).await {
+        Err(_) => Ok(Answer::Refused(format!("{HANGS} {patience:?}"))),
         Ok(Err(error)) if error.code.is_none() || error.reason == "Forbidden" => Err(error),
         Ok(Err(error)) if error.code == Some(401) => Err(error),
         Ok(Err(error)) => Ok(Answer::Refused(error.message)),
