@@ -102,9 +102,27 @@ fn holds_state(spec: &Value, volume: &Value) -> bool {
     volume.has("persistentVolumeClaim") || (is_written && !plain.iter().any(|kind| volume.has(kind)))
 }
 
+/// A request is over in a moment. A call, a tunnel or a subscription ends with its Pod.
+fn is_for_requests(port: &Value) -> bool {
+    let is_plain = match port.opt("name") {
+        Some(name) => {
+            pattern!("http|web$|^web-|grpc|api|app|metric|health|probe|admin|prom|main|^server$|^service$")
+                .is_match(name)
+        }
+        None => matches!(
+            port.int("containerPort"),
+            Some(80 | 443 | 3000 | 4000 | 5000 | 8000..=8882 | 8884..=9091 | 9100..=9999)
+        ),
+    };
+    is_plain && port.opt("protocol").is_none_or(|protocol| protocol == "TCP")
+}
+
 fn unusual_container(container: &Value) -> Option<String> {
     if container.items("ports").iter().any(|port| port.has("hostPort")) {
         return Some("a port on its Node".into());
+    }
+    if let Some(port) = container.items("ports").iter().find(|port| !is_for_requests(port)) {
+        return Some(format!("port {}, which may be for connections that last", port["containerPort"]));
     }
     if let Some(device) = container.map("resources.limits").into_keys().find(|key| key.contains('/')) {
         return Some(format!("a {device}"));

@@ -269,8 +269,9 @@ fn known_by_address(scene: &Scene, case: &Case) -> Option<String> {
     let services = scene.view.if_recorded(|| scene.list(SERVICE))?;
     let service = services.iter().find(|service| {
         let selector = service.map("spec.selector");
-        let is_sticky =
-            service.text("spec.clusterIP") == "None" || service.text("spec.sessionAffinity") == "ClientIP";
+        let is_sticky = service.text("spec.clusterIP") == "None"
+            || service.text("spec.sessionAffinity") == "ClientIP"
+            || service.text("spec.externalTrafficPolicy") == "Local";
         is_sticky && !selector.is_empty() && selector::contains(&labels, &selector)
     })?;
     Some(format!("Through {service}, clients hold on to one Pod of {}.", case.workload.id))

@@ -32,6 +32,9 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         }
         // A run that has ended, such as a pipeline's or a backup's, is no loop that has stopped.
         ("Succeeded" | "Complete" | "Completed" | "Finished" | "Failed", _) => false,
+        ("NotReady" | "Unavailable", "True") => {
+            has_failed || reason.ends_with("Exception") || (lasted > FAR_TOO_LONG && !is_meant)
+        }
         (kind, status) if pattern!("Fail|Error|Invalid|Degraded|Stalled|Unhealthy").is_match(kind) => {
             status == "True"
         }

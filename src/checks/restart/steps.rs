@@ -30,7 +30,7 @@ pub fn plan<'a>(
     let readable = release.as_ref().and_then(|release| release.as_ref().ok());
     let mut doubts = doubts(survey, release.as_ref(), against);
     doubts.extend(fails_with_the_current_value(scene, survey));
-    doubts.extend(untried(scene, survey));
+    doubts.extend(untried(scene, survey, options));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
     let mut finding = Finding::fault("restart", id.clone(), summary(survey))
         .objects(survey.victims.iter().map(|pod| pod.reference()))
@@ -225,10 +225,10 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
         .then(|| format!("The log of {current}, which has the current values, could not be read"))
 }
 
-/// A key that was added after Pods that work had started may be waiting for the next release.
-fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
+/// A key that was added after Pods that work had started may be for another reader, or for the next release.
+fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
+    let is_asked_for = options.delete_blocked || !options.focus.names.is_empty();
     let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
-    let changes_what_it_does = pattern!(r"(?i)^(true|false|on|off|yes|enabled|disabled|1)$|://|:[0-9]+$");
     let is_a_placeholder =
         pattern!(r"(?i)change.?me|replace.?me|placeholder|\b(todo|tbd|fixme|xxx+)\b|^<.*>$|\$\{|\{\{");
     for (pod, difference) in survey.differences().filter(|(pod, _)| pod::is_ready(pod)) {
@@ -236,9 +236,7 @@ fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
         if is_a_placeholder.is_match(configured) {
             return Some(format!("{name} looks like a placeholder"));
         }
-        let is_weighty =
-            changes_what_it_does.is_match(configured) || pattern!("(?i)HOST|ADDR|ENDPOINT").is_match(name);
-        if difference.is_blank() && is_weighty && !is_tried && !complains(scene, survey) {
+        if difference.is_blank() && !is_tried && !is_asked_for && !complains(scene, survey) {
             return Some(format!("{pod} works without {name}, and no Pod has worked with it"));
         }
     }

@@ -5,6 +5,7 @@ mod history;
 mod nodes;
 mod outage;
 mod runs;
+mod schedules;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,6 +57,7 @@ pub fn report(scene: &Scene, draft: &mut Draft) {
     link_steps(scene, draft, &reported);
     link_nodes(scene, &mut draft.plan, &reported);
     link_callees(scene, &mut draft.plan, &reported);
+    schedules::report_refused(scene, &mut draft.plan);
 }
 
 /// Makes the finding of each step block those of the cases that wait for it.

@@ -114,7 +114,7 @@ impl Signs {
             let sums = total(pattern!(r#"(?i)received"?[=:] *([0-9]+)|([0-9]+) received"#))
                 .zip(total(pattern!(r#"(?i)processed"?[=:] *([0-9]+)|([0-9]+) processed"#)));
             let is_job = sums.is_none()
-                && !pattern!(r"(?i)\bsig(nal|term|int|hup)|\b(not|never|0) (jobs? |be |been )?(processed|completed)|processed 0\b")
+                && !pattern!(r"(?i)\bsig(nal|term|int|hup)|\b(not|never|0) (jobs? |be |been )?(processed|completed|finished)|processed 0\b")
                     .is_match(line);
             totals = sums.or(totals);
             let (gets, ends) =
@@ -155,7 +155,7 @@ impl Signs {
             r#"(?i)duplicate|\b(0|no) (\w+ )?(job|task|message|dropped|discarded|lost)|(dropped|discarded|lost)( \w+)?"?[=:] *0\b"#
         );
         let gives_up = pattern!(
-            r"(?i)(without|no|not) (be )?(re-?queue|retr(y|ied|ying)\b)|\back\w* (it )?(anyway|regardless)|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
+            r"(?i)(without|no|not) (be )?(re-?queue|redeliver|retr(y|ied|ying)\b)|\back\w* (it )?(anyway|regardless|without)|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
         );
         let is_kept = pattern!(r"(?i)\b(to|in|into) (the |a )?(dead|dlq|dlx|failed|parking)").is_match(line);
         if (discards.is_match(line) || (gives_up.is_match(line) && !is_kept)) && !is_harmless.is_match(line) {

@@ -12,9 +12,9 @@ use super::callers::{self, Caller};
 use super::listen::{self, Listen};
 use super::purpose::Purpose;
 use super::sockets;
-use crate::checks::Scene;
 use crate::checks::mend::Flaw;
 use crate::checks::scene::Case;
+use crate::checks::{Scene, calls};
 use crate::plan::Finding;
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container};
@@ -241,17 +241,35 @@ impl<'a> Ports<'_, 'a> {
         }
     }
 
-    /// Whether a declared port is closed, with every other that the caller's object leads to for the program's work.
+    /// Whether a declared port is closed, and is called or leaves the caller's object no way to the program's work.
     fn is_silent(&self, caller: &Caller<'a>) -> bool {
         let (Some(open), Some(pod)) = (self.open, self.running) else { return false };
         let starts = pod::statuses(pod).filter_map(|(status, _)| status.time("state.running.startedAt"));
-        let is_settled = starts.max().is_some_and(|start| self.scene.view.since(start) >= TIME_TO_OPEN)
-            && matches!(self.trouble(), None | Some(Trouble::NotReady));
+        let is_closed = |other: &Caller| other.port.is_none_or(|port| !open.contains(&port));
         let mut siblings = self.callers.iter().filter(|other| other.object.uid() == caller.object.uid());
-        is_settled
+        // Charts declare ports that are never opened, such as one for TLS.
+        let is_missed = is_closed(caller)
             && !caller.purpose.is_aside()
-            && !siblings
-                .any(|other| !other.purpose.is_aside() && other.port.is_some_and(|port| open.contains(&port)))
+            && (siblings.all(|other| other.purpose.is_aside() || is_closed(other)) || self.is_called(caller));
+        let has_had_time = starts.max().is_some_and(|start| self.scene.view.since(start) >= TIME_TO_OPEN);
+        if is_missed && !has_had_time && pod::is_ready(pod) && !self.scene.view.is_scan() {
+            let reason = format!("it is closed, and {pod} has only just started; run this again");
+            self.scene.view.cannot_see(
+                format!("tell whether port {} of {} opens", caller.written, self.case.workload.id),
+                reason,
+            );
+        }
+        is_missed && has_had_time && matches!(self.trouble(), None | Some(Trouble::NotReady))
+    }
+
+    /// Whether a workload here is configured with this very port of the Service.
+    fn is_called(&self, caller: &Caller<'a>) -> bool {
+        self.scene.cases.iter().any(|case| {
+            calls::of(self.scene, case.workload.spec()).services.iter().any(|call| {
+                call.service.uid() == caller.object.uid()
+                    && matches!(call.ports[..], [only] if only.int("port") == caller.front)
+            })
+        })
     }
 
     fn declares(&self, caller: &Caller<'a>) -> Option<String> {
