@@ -25,7 +25,14 @@ pub fn review(view: &View, plan: &mut Plan) {
     }
     // A check has read whatever it writes, and the workload above that.
     let by_uid: BTreeMap<&str, &Object> = view.already_read().map(|object| (object.uid(), object)).collect();
-    let jobs: Vec<&Object> = by_uid.values().copied().filter(|object| object.kind == JOB).collect();
+    let jobs: Vec<&Object> = by_uid
+        .values()
+        .copied()
+        .filter(|object| {
+            object.kind == JOB
+                && (object.condition_is_true("Complete") || object.int("status.ready") > Some(0))
+        })
+        .collect();
     let parked: BTreeMap<ObjectRef, String> = by_uid
         .values()
         .filter(|object| object.has("spec.template") || object.has("spec.jobTemplate") || object.kind == POD)
@@ -49,23 +56,18 @@ pub fn review(view: &View, plan: &mut Plan) {
     }
 }
 
-/// The doubt about letting a Job start whose work another has done, or is doing, while it waited.
+/// The doubt about letting a Job start whose work one of the `jobs`, which run or are complete, has taken on.
 fn is_superfluous(waiting: &Object, jobs: &[&Object]) -> Option<String> {
     if waiting.kind != JOB || workload::job_is_finished(waiting) {
         return None;
     }
-    // The runs of a CronJob are all alike, so one of them stands in for another only if it is the later.
     let stands_in = |other: &&&Object| {
-        let is_done = other.condition_is_true("Complete");
-        let is_in_time = if is_done && waiting.controller().is_none() {
-            other.time("status.completionTime") >= waiting.created()
-        } else {
-            other.created() > waiting.created()
-        };
+        // The runs of a CronJob are all alike, so one of them stands in for another only if it is the later.
+        let ended_meanwhile =
+            waiting.controller().is_none() && other.time("status.completionTime") >= waiting.created();
         other.namespace() == waiting.namespace()
             && other.uid() != waiting.uid()
-            && (is_done || other.int("status.ready") > Some(0))
-            && (is_in_time || other.created() > waiting.created())
+            && (other.created() > waiting.created() || ended_meanwhile)
             && symptoms::runs_the_same(waiting, other)
     };
     let other = jobs.iter().find(stands_in)?;

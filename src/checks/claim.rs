@@ -15,7 +15,7 @@ use crate::systems::kubernetes::kinds::{CLAIM, STATEFUL_SET, STORAGE_CLASS, VOLU
 use crate::systems::kubernetes::pod::Trouble;
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::{Json, Object, intent, pod, quota};
-use crate::words::{excerpt, pattern, sample};
+use crate::words::{excerpt, pattern, resembles, sample};
 
 /// Overrides `spec.storageClassName` where it is present.
 const OLD_CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
@@ -221,6 +221,14 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
             "The name {wanted} promises something by \"{}\" that {class} may not give.",
             word.as_str()
         ));
+    }
+    let shares_a_word =
+        |name: &str| name.split('-').any(|word| word.len() > 2 && wanted.split('-').any(|own| own == word));
+    let is_nearer = |other: &&Object| {
+        other.uid() != class.uid() && (resembles(wanted, other.name()) || shares_a_word(other.name()))
+    };
+    if let Some(other) = broken.classes.iter().find(is_nearer) {
+        doubts.push(format!("By its name, {other} may be the one that is meant."));
     }
     if let Some(more) = wanted.strip_prefix(class.name()).and_then(|rest| rest.strip_prefix('-')) {
         doubts.push(format!("{wanted} is {} with \"{more}\", which the claim may need.", class.name()));

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::remedy::Remedy;
 use super::scene::Case;
 use super::{ONE_RELEASE, Scene, restart};
-use crate::plan::{Change, Condition, Plan, Risk, Step, Work};
+use crate::plan::{Change, Condition, Edit, Plan, Risk, Step, Work};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container, diff};
@@ -61,6 +61,18 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
         Ok(image) => (format!("{image} cannot be pulled. "), Vec::new()),
         Err(doubt) => (String::new(), vec![doubt]),
     };
+    // A release may bring a fix along with its image, and the next Pod would lack that again.
+    let is_more_than_the_image = |edit: &&Edit| {
+        let path = &edit.path.0;
+        path.get(2).is_some_and(|part| part == "spec")
+            && !path.iter().any(|part| part == "image" || part == "imagePullSecrets")
+    };
+    if doubts.is_empty()
+        && let Some(edit) = edits.iter().find(is_more_than_the_image)
+    {
+        let field = edit.path.0.last().map_or("", String::as_str);
+        doubts.push(format!("The rollback takes back more than the image: {field} too."));
+    }
     if old.iter().any(|pod| is_failing(case, pod)) {
         doubts.push(format!("Pods of revision {revision} keep failing too."));
     }

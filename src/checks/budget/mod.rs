@@ -2,6 +2,7 @@
 
 mod answers;
 mod causes;
+mod meant;
 mod relax;
 mod steps;
 
@@ -15,7 +16,7 @@ use crate::error::Result;
 use crate::plan::{Exhibit, Finding, Plan};
 use crate::site::Site;
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::{DAEMON_SET, POD};
+use crate::systems::kubernetes::kinds::{DAEMON_SET, NODE, POD};
 use crate::systems::kubernetes::{Json, Object, budget, pod};
 use crate::words::{count, join};
 
@@ -75,6 +76,18 @@ impl<'a> Budget<'a> {
             count(self.nodes.len(), "Node")
         )
     }
+}
+
+/// The Nodes that it pins and that are to go: cordoned by a person, or tainted by an autoscaler.
+fn draining<'a>(scene: &Scene, budget: &Budget<'a>) -> Vec<&'a str> {
+    let taints = ["karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler"];
+    let is_leaving = |name: &&str| {
+        let Some(Some(node)) = scene.view.get(&NODE.at(None, name)) else { return false };
+        node.is("spec.unschedulable")
+            || node.is_terminating()
+            || node.items("spec.taints").iter().any(|taint| taints.contains(&taint.text("key")))
+    };
+    budget.nodes.iter().copied().filter(is_leaving).collect()
 }
 
 fn is_spent(object: &Object) -> bool {

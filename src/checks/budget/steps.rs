@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::answers::Answers;
 use super::causes::{self, ARITHMETIC, OVERLAP, Verdict};
-use super::{Budget, CHECK, relax};
+use super::{Budget, CHECK, draining, relax};
 use crate::checks::managers::to_last;
 use crate::checks::repair::{Basis, Motive, Repair};
 use crate::checks::{Scene, rollback};
@@ -85,7 +85,7 @@ pub fn plan<'a>(
 fn held_by_operator(scene: &Scene, budget: &Budget, owner: &Value, plan: &mut Plan) -> bool {
     let object = budget.object;
     let owner = format!("{} {}", owner.text("kind"), owner.text("name"));
-    let nodes = causes::draining(scene, budget);
+    let nodes = draining(scene, budget);
     if nodes.is_empty() {
         let reason = format!("{owner} controls it and means it to hold its Pods; a drain goes through that");
         plan.leave_alone(object.reference(), reason);

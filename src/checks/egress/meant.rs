@@ -19,71 +19,19 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
     for policy in &isolating {
         doubts.extend(says_so(policy));
         doubts.extend(intent::stated(policy.object));
-        for need in blocked.iter().filter(|need| !need.is_dns) {
+    }
+    for need in blocked.iter().filter(|need| !need.is_dns) {
+        for policy in &isolating {
             if need.probes.iter().any(|(peer, _)| policy.leaves_out(peer)) {
                 doubts.push(format!("{} has a rule that leaves out {}.", policy.object, need.what));
             }
         }
-    }
-    for need in blocked.iter().filter(|need| !need.is_dns) {
-        let Some((peer @ Peer::Pod { labels, namespace_labels, .. }, port)) = need.probes.first() else {
-            continue;
-        };
-        // A rule that names the destination on another port shows that it is meant to be reached.
-        let is_named = isolating
-            .iter()
-            .any(|policy| !allows_only_dns(policy) && policy.picks_some() && policy.names(peer));
-        if !is_named {
-            let own_list = isolating.iter().find(|policy| is_a_list(policy));
-            let others_list = policies.opening_to(peer, port).into_iter().find(|policy| is_a_list(policy));
-            if let Some(policy) = own_list {
-                doubts.push(format!(
-                    "{} lists what {id} may reach, and {} is not on it.",
-                    policy.object, need.what
-                ));
-            } else if let Some(policy) = others_list {
-                doubts.push(format!(
-                    "{} opens {} only to some Pods, and not to those of {id}.",
-                    policy.object, need.what
-                ));
-            }
-        }
-        if let Some(key) = intent::dividing_label(&case.workload.labels(), labels) {
-            doubts.push(format!("{id} and the Pods of {} differ in the label {key}.", need.what));
-        }
-        let is_guarded =
-            pattern!(r"(?i)\b(pci|cde|pii|phi|hipaa|restricted|confidential|sensitive|cardholder)\b");
-        let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));
-        if let Some((key, _)) =
-            marks.find(|(key, value)| is_guarded.is_match(key) || is_guarded.is_match(value))
-        {
-            doubts.push(format!("By the label {key}, {} is not for everyone.", need.what));
-        }
+        doubts.extend(not_on_a_list(case, need, &isolating, policies));
+        doubts.extend(set_apart_by_labels(case, need));
+        doubts.extend(in_another_namespace(scene, case, need, &isolating));
     }
     doubts.extend(not_shown_to_be_called(scene, case, blocked));
-    // A single Pod is cut off by a label that it is given while it runs.
-    for pod in case.workload.active_pods() {
-        let is_only_for_it =
-            |policy: &&Policy| isolating.iter().all(|other| other.object.uid() != policy.object.uid());
-        if let Some(policy) =
-            policies.isolating(Direction::Egress, &pod.labels()).into_iter().find(is_only_for_it)
-        {
-            doubts.push(format!(
-                "{} picks {pod} by a label that it was given, and would no longer hold it.",
-                policy.object
-            ));
-        }
-        doubts.extend(intent::held_back(pod).filter(|_| intent::held_back(case.workload.top).is_none()));
-    }
-    let is_barred =
-        pattern!(r"(?i)^(denied|deny|none|blocked|revoked|forbidden|untrusted|isolated|false|disabled)$");
-    for (key, value) in case.workload.labels() {
-        if pattern!("(?i)access|egress|net(work)?|trust|allow|approv|isolat|client").is_match(key)
-            && is_barred.is_match(value)
-        {
-            doubts.push(format!("{id} has the label {key}={value}."));
-        }
-    }
+    doubts.extend(marked_as_cut_off(case, &isolating, policies));
     if let [only] = isolating[..]
         && singles_out(only)
     {
@@ -92,26 +40,85 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
             only.object
         ));
     }
+    doubts
+}
+
+fn not_on_a_list(case: &Case, need: &Need, isolating: &[&Policy], policies: &Policies) -> Option<String> {
+    let id = &case.workload.id;
+    let (peer @ Peer::Pod { .. }, port) = need.probes.first()? else { return None };
+    // A rule that names the destination on another port shows that it is meant to be reached.
+    if isolating.iter().any(|policy| !allows_only_dns(policy) && policy.picks_some() && policy.names(peer)) {
+        return None;
+    }
+    if let Some(policy) = isolating.iter().find(|policy| is_a_list(policy)) {
+        return Some(format!("{} lists what {id} may reach, and {} is not on it.", policy.object, need.what));
+    }
+    let policy = policies.opening_to(peer, port).into_iter().find(|policy| is_a_list(policy))?;
+    Some(format!("{} opens {} only to some Pods, and not to those of {id}.", policy.object, need.what))
+}
+
+fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
+    let (Peer::Pod { labels, namespace_labels, .. }, _) = need.probes.first()? else { return None };
+    if let Some(key) = intent::dividing_label(&case.workload.labels(), labels) {
+        return Some(format!(
+            "{} and the Pods of {} differ in the label {key}.",
+            case.workload.id, need.what
+        ));
+    }
+    let is_guarded =
+        pattern!(r"(?i)\b(pci|cde|pii|phi|hipaa|restricted|confidential|sensitive|cardholder)\b");
+    let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));
+    let (key, _) = marks.find(|(key, value)| is_guarded.is_match(key) || is_guarded.is_match(value))?;
+    Some(format!("By the label {key}, {} is not for everyone.", need.what))
+}
+
+fn in_another_namespace(scene: &Scene, case: &Case, need: &Need, isolating: &[&Policy]) -> Option<String> {
+    let (Peer::Pod { namespace, .. }, _) = need.probes.first()? else { return None };
+    if *namespace == scene.namespace {
+        return None;
+    }
     let policies_written = isolating.iter().filter_map(|policy| policy.object.created()).max();
     let never_had_it = policies_written
         .zip(case.workload.creator.created())
         .is_some_and(|(policy, template)| template.duration_since(policy) > ONE_RELEASE);
-    for need in blocked.iter().filter(|need| !need.is_dns) {
-        let Some((Peer::Pod { namespace, .. }, _)) = need.probes.first() else { continue };
-        let has_own = |service: &Object| need.hosts.first().is_some_and(|name| name == service.name());
-        let is_stranger = never_had_it
-            || stage_of(namespace) != stage_of(scene.namespace)
-            || isolating.iter().any(|policy| !allows_only_dns(policy));
-        if *namespace != scene.namespace
-            && (is_stranger || scene.list(SERVICE).into_iter().flatten().any(has_own))
+    let is_a_namesake = |service: &Object| need.hosts.first().is_some_and(|name| name == service.name());
+    let may_be_meant = never_had_it
+        || stage_of(namespace) != stage_of(scene.namespace)
+        || isolating.iter().any(|policy| !allows_only_dns(policy))
+        || scene.list(SERVICE).into_iter().flatten().any(is_a_namesake);
+    may_be_meant.then(|| {
+        format!(
+            "{} is in another namespace, which {} may not be meant to reach.",
+            need.what, case.workload.id
+        )
+    })
+}
+
+/// A label of the workload's that denies it access, or one that a single Pod was given while it ran.
+fn marked_as_cut_off(case: &Case, isolating: &[&Policy], policies: &Policies) -> Option<String> {
+    let is_only_for_the_pod =
+        |policy: &&Policy| isolating.iter().all(|other| other.object.uid() != policy.object.uid());
+    for pod in case.workload.active_pods() {
+        if let Some(policy) =
+            policies.isolating(Direction::Egress, &pod.labels()).into_iter().find(is_only_for_the_pod)
         {
-            doubts.push(format!(
-                "{} is in another namespace, which {id} may not be meant to reach.",
-                need.what
+            return Some(format!(
+                "{} picks {pod} by a label that it was given, and would no longer hold it.",
+                policy.object
             ));
         }
+        if let Some(doubt) = intent::held_back(pod)
+            && intent::held_back(case.workload.top).is_none()
+        {
+            return Some(doubt);
+        }
     }
-    doubts
+    let is_about_access = pattern!("(?i)access|egress|net(work)?|trust|allow|approv|isolat|client");
+    let denies =
+        pattern!(r"(?i)^(denied|deny|none|blocked|revoked|forbidden|untrusted|isolated|false|disabled)$");
+    let mut labels = case.workload.labels().into_iter();
+    let (key, value) = labels.find(|(key, value)| is_about_access.is_match(key) && denies.is_match(value))?;
+    Some(format!("{} has the label {key}={value}.", case.workload.id))
 }
 
 /// A Service whose address only comes along with others, as from a ConfigMap that a whole namespace shares.

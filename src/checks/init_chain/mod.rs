@@ -45,10 +45,17 @@ fn stuck_on(pod: &Object) -> Option<&str> {
             .any(|it| it["name"] == status["name"] && it["restartPolicy"] == "Always");
         if is_sidecar { status.is("started") } else { status.int("state.terminated.exitCode") == Some(0) }
     };
-    let current = pod.items("status.initContainerStatuses").iter().find(|status| !is_through(status));
+    let current = match pod.items("status.initContainerStatuses") {
+        // The kubelet starts the first one before it reports any.
+        [] => pod
+            .items("spec.initContainers")
+            .first()
+            .filter(|_| pod::is_scheduled(pod) && pod.text("status.phase") == "Pending"),
+        statuses => statuses.iter().find(|status| !is_through(status)),
+    };
     current
         .filter(|_| pod::is_active(pod) && !pod.condition_is_true("Initialized"))
-        .map(|status| status.text("name"))
+        .map(|current| current.text("name"))
 }
 
 pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan, index: usize, broker: Option<&Broker>) -> Vec<Flaw<'a>> {

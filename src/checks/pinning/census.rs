@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use crate::checks::replaceable::{self, CommonAnnotations};
-use crate::checks::{caution, repair};
+use super::spread::{Spread, chart, template};
+use crate::checks::{caution, repair, replaceable};
 use crate::plan::{Kind, ObjectRef};
 use crate::site::{Selector, Site};
 use crate::systems::kubernetes::karpenter::{self, DO_NOT_DISRUPT, POOL};
@@ -47,14 +45,6 @@ pub struct Census<'a> {
     pub idle: Vec<&'a Selector>,
 }
 
-pub fn template(workload: &Object) -> &Value {
-    workload.at(if workload.kind == CRON_JOB { "spec.jobTemplate.spec.template" } else { "spec.template" })
-}
-
-pub fn chart(object: &Object) -> Option<&str> {
-    object.label("helm.sh/chart").or(object.label("chart"))
-}
-
 pub fn nodes_of<'a>(pods: impl IntoIterator<Item = &'a Object>) -> BTreeSet<&'a str> {
     pods.into_iter().filter_map(|pod| pod.opt("spec.nodeName")).collect()
 }
@@ -80,57 +70,6 @@ fn why_meant(pod: &Object, workload: Option<&Object>) -> Option<String> {
         return Some(format!("Its Pods are also annotated {}: false.", caution::SAFE_TO_EVICT));
     }
     replaceable::unusual_spec(workload, template.at("spec"))
-}
-
-/// How widely the workloads have the annotation. One that a chart hands out was chosen for none of them.
-struct Spread<'a> {
-    carriers_by_chart: BTreeMap<&'a str, usize>,
-    /// For each namespace, how many of its Deployments have the annotation, and how many there are.
-    deployments: BTreeMap<Option<&'a str>, (usize, usize)>,
-    common: CommonAnnotations<'a>,
-}
-
-impl<'a> Spread<'a> {
-    fn of(workloads: &[&'a Object]) -> Self {
-        let common = CommonAnnotations::among(workloads.iter().copied());
-        let mut spread = Self { carriers_by_chart: BTreeMap::new(), deployments: BTreeMap::new(), common };
-        for &workload in workloads {
-            let is_carrier = !template(workload)["metadata"]["annotations"][DO_NOT_DISRUPT].is_null();
-            if is_carrier && let Some(chart) = chart_of(workload) {
-                *spread.carriers_by_chart.entry(chart).or_default() += 1;
-            }
-            if workload.kind == DEPLOYMENT {
-                let (carriers, all) = spread.deployments.entry(workload.namespace()).or_default();
-                *carriers += usize::from(is_carrier);
-                *all += 1;
-            }
-        }
-        spread
-    }
-
-    fn is_from_a_chart(&self, workload: &Object) -> bool {
-        chart_of(workload).is_some_and(|chart| self.carriers_by_chart.get(chart) > Some(&1))
-    }
-
-    /// Why someone may have chosen the annotation for this very workload.
-    fn why_chosen(&self, workload: &Object) -> Option<String> {
-        let is_from_a_chart = self.is_from_a_chart(workload);
-        let (carriers, all) = self.deployments.get(&workload.namespace()).copied().unwrap_or_default();
-        let serves = template(workload).items("spec.containers").iter().any(|each| each.has("ports"));
-        if !is_from_a_chart && carriers * 2 < all {
-            Some(format!(
-                "Most Deployments beside {workload} do without it, so someone may have chosen it for this one."
-            ))
-        } else if !is_from_a_chart && serves && workload.int("spec.replicas") == Some(1) {
-            Some(format!("{workload} serves from a single Pod, whose eviction is an outage."))
-        } else {
-            self.common.unexplained(workload)
-        }
-    }
-}
-
-fn chart_of(workload: &Object) -> Option<&str> {
-    chart(workload).or_else(|| template(workload)["metadata"]["labels"]["helm.sh/chart"].as_str())
 }
 
 /// Asks again for what could have spared these Pods: the labels of their workloads, and whose their Nodes are.

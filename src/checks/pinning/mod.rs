@@ -3,6 +3,7 @@
 //! It is taken off the live Pods. Taking it off a template would replace every Pod of the workload.
 
 mod census;
+mod spread;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

@@ -6,12 +6,12 @@ use super::demand::{Asker, Demand};
 use super::history;
 use crate::checks::Scene;
 use crate::checks::scene::Case;
-use crate::systems::kubernetes::kinds::POD;
+use crate::systems::kubernetes::kinds::{NAMESPACE, POD};
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
-use crate::systems::kubernetes::{Json, Object};
-use crate::words::{count, sample};
+use crate::systems::kubernetes::{Json, Object, intent};
+use crate::words::{count, pattern, sample};
 
 /// Up to this many new Pods, their number alone is no sign of a mistake.
 const FEW_PODS: usize = 10;
@@ -66,6 +66,9 @@ impl Shortfall<'_> {
                 return Some(format!("{pod} fails, and more room would start more like it."));
             }
             let top = case.workload.top;
+            if let Some(doubt) = is_a_stray(scene, case) {
+                return Some(doubt);
+            }
             let is_at_work = |other: &&Case| {
                 let is_a_sibling = other.workload.top.uid() == top.uid()
                     || other.workload.spec()["containers"][0]["image"]
@@ -169,6 +172,27 @@ impl Shortfall<'_> {
         }
         None
     }
+}
+
+/// Why a workload that has no Pod yet may not belong in this namespace.
+fn is_a_stray(scene: &Scene, case: &Case) -> Option<String> {
+    if case.workload.active_pods().next().is_some() {
+        return None;
+    }
+    let id = &case.workload.id;
+    let mut own = case.workload.top.labels();
+    own.extend(case.workload.labels());
+    let running = scene.cases.iter().filter(|other| other.workload.active_pods().next().is_some());
+    let mut surroundings: Vec<_> =
+        running.flat_map(|other| [other.workload.top.labels(), other.workload.labels()]).collect();
+    let namespace = scene.view.optionally(|| scene.view.get(&NAMESPACE.at(None, scene.namespace))).flatten();
+    surroundings.extend(namespace.map(Object::labels));
+    if let Some(key) = surroundings.iter().find_map(|labels| intent::dividing_label(&own, labels)) {
+        return Some(format!("By its label {key}, {id} may not belong in this namespace."));
+    }
+    let word = pattern!(r"\b(load.?test|stress|bench(mark)?|debug|tmp|temp|scratch|experiment|copy|old)\b")
+        .find(&id.name)?;
+    Some(format!("By the word {} in its name, {id} may not be worth more room.", word.as_str()))
 }
 
 /// The keys of the quota that have no room for the demands.

@@ -72,7 +72,13 @@ pub fn grants<'a>(
             if !excess.is_empty() {
                 doubts.push(format!("{role} grants far more than was refused: {}.", excess.describe()));
             }
-            doubts.extend(not_written_for_it(account, binding, old, role, &after.beyond(&before), &asked));
+            doubts.extend(not_written_for_it(
+                account,
+                binding,
+                old,
+                role,
+                &after.on_other_resources(&before, &asked),
+            ));
             doubts.extend(old.and_then(|old| an_earlier_role(old, role)));
             if let Some(access) = asked.iter().find(|access| rbac::is_far_reaching(access, role)) {
                 doubts.push(format!("The right to {access} may have been withheld on purpose."));
@@ -103,14 +109,13 @@ fn own_words(name: &str) -> BTreeSet<&str> {
     name.split(['-', '_', '.', ':']).filter(|word| !is_generic.is_match(word)).collect()
 }
 
-/// A Role that is named for the account may have more for it. Any other has to fit what was refused.
+/// A Role that is named for the account may have more for it. Any other must add no `unfamiliar` resource.
 fn not_written_for_it(
     account: &Subject,
     binding: &Object,
     old: Option<&Object>,
     role: &Object,
-    gained: &Rights,
-    asked: &[&Access],
+    unfamiliar: &Rights,
 ) -> Option<String> {
     let Subject::ServiceAccount { name, .. } = account else { return None };
     let mut known = own_words(name);
@@ -124,9 +129,8 @@ fn not_written_for_it(
         return Some(format!("By the word {word} in its name, {role} is for someone else."));
     }
     let is_its_own = !words.is_empty() && words.is_subset(&known);
-    let unasked = gained.unasked(asked);
-    (!is_its_own && !unasked.is_empty())
-        .then(|| format!("{role} is not named for {account}, and also grants: {}.", unasked.describe()))
+    (!is_its_own && !unfamiliar.is_empty())
+        .then(|| format!("{role} is not named for {account}, and also grants: {}.", unfamiliar.describe()))
 }
 
 /// Going back to the Role that a narrower one has replaced would undo someone's work.
@@ -176,7 +180,7 @@ fn too_much_for_the_others(
         pattern!(r"(?i)guest|contractor|vendor|external|\binterns?\b|partner|customer|third.?party");
     let is_an_onlooker = pattern!(r"(?i)read|view|audit|observ|support|analyst");
     let gained = after.beyond(before);
-    let is_new_ground = gained.reaches_beyond(before, asked);
+    let is_new_ground = !gained.on_other_resources(before, asked).is_empty();
     let mut others = rbac::subjects_of(binding);
     others.retain(|subject| match subject {
         Subject::Group(name) | Subject::User(name) => {

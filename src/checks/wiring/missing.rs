@@ -9,7 +9,7 @@ use crate::systems::kubernetes::kinds::{
 };
 use crate::systems::kubernetes::references::{self, Reference};
 use crate::systems::kubernetes::{Json, Object, container, intent, rbac};
-use crate::words::{quote, resembles, sample};
+use crate::words::{pattern, quote, resembles, sample};
 
 pub fn references<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
     let top = scene.cases[index].workload.top;
@@ -68,6 +68,14 @@ pub(super) fn other_readers(scene: &Scene, index: usize, map: &Object) -> Vec<St
     readers
 }
 
+/// A key whose value names an environment, such as `staging`, that the workload and its namespace do not.
+fn setting_of_another_stage<'a>(scene: &Scene, workload: &Object, map: &'a Object) -> Option<&'a str> {
+    let own = format!("{} {} {:?}", scene.namespace, workload.name(), workload.labels());
+    let stage = pattern!(r"\b(staging|sandbox|test|dev|qa|mock|stub|legacy|deprecated)\b");
+    let is_foreign = |value: &str| stage.find_iter(value).any(|word| !own.contains(word.as_str()));
+    map.map("data").into_iter().find(|(_, value)| is_foreign(value)).map(|(key, _)| key)
+}
+
 /// One reference of one workload.
 struct Need<'s, 'a> {
     scene: &'s Scene<'a>,
@@ -112,7 +120,7 @@ impl<'a> Need<'_, 'a> {
         for object in all {
             let is_earlier = before == Some(object.name());
             let is_same_name = (names::is_misspelling(name, object.name())
-                || names::is_other_version(name, object.name()))
+                || (names::is_other_version(name, object.name()) && !pointer.contains("/envFrom/")))
                 && !names::is_spelt_as_meant(name, object.name(), self.top.name());
             let has_keys = keys.iter().all(|(key, _)| references::keys(object).contains(key));
             if !(is_earlier || is_same_name || resembles(name, object.name()))
@@ -129,6 +137,8 @@ impl<'a> Need<'_, 'a> {
                     evidence.push(format!("{object} is read by {}", sample(readers)));
                 } else if let Some(key) = intent::dividing_label(&object.labels(), &own_labels) {
                     evidence.push(format!("{object} has another {key}"));
+                } else if let Some(key) = setting_of_another_stage(self.scene, self.top, object) {
+                    evidence.push(format!("by its {key}, {object} is for another environment"));
                 } else if is_same_name && object.items("metadata.ownerReferences").is_empty() {
                     evidence.push(format!("nothing reads {object}"));
                     basis = Basis::Reference;

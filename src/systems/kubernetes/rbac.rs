@@ -137,30 +137,14 @@ impl Rights {
         excess
     }
 
-    /// These rights, less those that were `asked` for and the reading of the same resources.
-    pub fn unasked(&self, asked: &[&Access]) -> Self {
+    /// Those about a resource that is neither in the rights `before` nor `asked` about.
+    pub fn on_other_resources(&self, before: &Self, asked: &[&Access]) -> Self {
         let mut rest = self.clone();
         rest.0.retain(|right| {
-            let is_like = |own: &str| {
-                [["get", "list", "watch"], ["create", "update", "patch"]]
-                    .iter()
-                    .any(|verbs| verbs.contains(&own) && verbs.contains(&right.verb.as_str()))
-            };
-            let is_reading = ["get", "list", "watch"].contains(&right.verb.as_str());
-            !asked.iter().any(|access| {
-                (&access.group, &access.resource) == (&right.group, &right.resource)
-                    && (is_reading || access.verb == right.verb || is_like(&access.verb))
-            })
-        });
-        rest
-    }
-
-    /// Whether any is about a resource that is neither in the rights `before` nor `asked` about.
-    pub fn reaches_beyond(&self, before: &Self, asked: &[&Access]) -> bool {
-        self.0.iter().any(|right| {
             let mut known = before.0.iter().chain(asked.iter().copied());
             !known.any(|other| other.group == right.group && other.resource == right.resource)
-        })
+        });
+        rest
     }
 
     pub fn can_write(&self) -> bool {

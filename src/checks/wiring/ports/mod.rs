@@ -23,6 +23,9 @@ use crate::words::{excerpt, join};
 /// A Pod with no probe is Ready before its program has opened any port.
 const TIME_TO_OPEN: SignedDuration = SignedDuration::from_secs(10);
 
+/// The most Pods of one workload whose sockets are read.
+const PODS_ENTERED: usize = 50;
+
 enum Reach {
     Fine,
     Unknown,
@@ -83,7 +86,7 @@ pub fn check<'a>(scene: &Scene<'a>, index: usize, services: &[&'a Object]) -> Ve
     }
     for caller in &ports.callers {
         flaws.extend(match ports.reach(caller) {
-            Reach::Fine => ports.wrong_path(caller),
+            Reach::Fine => ports.wrong_path(caller).or_else(|| ports.closed_in_another_pod(caller)),
             Reach::Unknown => ports.undeclared(caller),
             Reach::Dead => Some(ports.dead(caller)),
         });
@@ -244,14 +247,13 @@ impl<'a> Ports<'_, 'a> {
     /// Whether a declared port is closed, and is called or leaves the caller's object no way to the program's work.
     fn is_silent(&self, caller: &Caller<'a>) -> bool {
         let (Some(open), Some(pod)) = (self.open, self.running) else { return false };
-        let starts = pod::statuses(pod).filter_map(|(status, _)| status.time("state.running.startedAt"));
         let is_closed = |other: &Caller| other.port.is_none_or(|port| !open.contains(&port));
         let mut siblings = self.callers.iter().filter(|other| other.object.uid() == caller.object.uid());
         // Charts declare ports that are never opened, such as one for TLS.
         let is_missed = is_closed(caller)
             && !caller.purpose.is_aside()
             && (siblings.all(|other| other.purpose.is_aside() || is_closed(other)) || self.is_called(caller));
-        let has_had_time = starts.max().is_some_and(|start| self.scene.view.since(start) >= TIME_TO_OPEN);
+        let has_had_time = self.has_settled(pod);
         if is_missed && !has_had_time && pod::is_ready(pod) && !self.scene.view.is_scan() {
             let reason = format!("it is closed, and {pod} has only just started; run this again");
             self.scene.view.cannot_see(
@@ -260,6 +262,41 @@ impl<'a> Ports<'_, 'a> {
             );
         }
         is_missed && has_had_time && matches!(self.trouble(), None | Some(Trouble::NotReady))
+    }
+
+    /// With no probe on a port, one replica's server can stop while its Pod stays Ready and gets its share of calls.
+    fn closed_in_another_pod(&self, caller: &Caller<'a>) -> Option<Flaw<'a>> {
+        let view = self.scene.view;
+        let port = caller.port.filter(|port| self.open.is_some_and(|open| open.contains(port)))?;
+        if view.is_scan() || caller.probe.is_some() || caller.purpose.is_aside() || self.is_proven(caller) {
+            return None;
+        }
+        let ready: Vec<&Object> = self.pods.iter().copied().filter(|pod| pod::is_ready(pod)).collect();
+        let id = &self.case.workload.id;
+        if ready.len() > PODS_ENTERED {
+            let reason = format!("no probe covers it, and only {PODS_ENTERED} Pods are entered");
+            view.cannot_see(format!("tell whether each Pod of {id} listens on {port}"), reason);
+        }
+        let is_closed = |pod: &&Object| {
+            let open = view.if_recorded(|| sockets::listening(self.scene, pod));
+            self.has_settled(pod) && open.is_some_and(|open| !open.contains(&port))
+        };
+        let closed: Vec<&Object> = ready.into_iter().take(PODS_ENTERED).filter(is_closed).collect();
+        let first = closed.first()?;
+        let finding = Finding::fault(
+            "listen",
+            id.clone(),
+            format!("{first} is Ready, and does not listen on port {port}"),
+        )
+        .objects(closed.iter().map(|pod| pod.reference()))
+        .evidence([format!("{} goes there, and other Pods of {id} listen", caller.what)])
+        .advice("Its server has stopped. Read its log, replace it, and add a readiness probe on that port.");
+        Some(Flaw::new(finding, Some(self.index)))
+    }
+
+    fn has_settled(&self, pod: &Object) -> bool {
+        let starts = pod::statuses(pod).filter_map(|(status, _)| status.time("state.running.startedAt"));
+        starts.max().is_some_and(|start| self.scene.view.since(start) >= TIME_TO_OPEN)
     }
 
     /// Whether a workload here is configured with this very port of the Service.

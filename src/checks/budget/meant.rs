@@ -1,0 +1,163 @@
+//! Why a budget that never has room may be meant, or be right for now. Each reason only makes the step ask.
+
+use jiff::SignedDuration;
+use jiff::civil::Date;
+
+use super::{Budget, draining};
+use crate::checks::replaceable::{self, CommonAnnotations};
+use crate::checks::scene::Case;
+use crate::checks::{Scene, caution, repair, restart, symptoms};
+use crate::plan::Path;
+use crate::systems::kubernetes::kinds::{NODE, SERVICE};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, selector};
+use crate::words::{pattern, sample};
+
+/// An expiry that is further off than this is a date for a review, and not the end of a freeze.
+const DAYS_OF_A_FREEZE: i32 = 60;
+
+/// `statement` is what the budget itself says of being meant, if it says anything.
+pub fn doubts(scene: &Scene, budget: &Budget, cases: &[&Case], statement: Option<String>) -> Vec<String> {
+    let mut doubts = Vec::from_iter(statement.or_else(|| has_a_purpose(scene, budget.object, cases)));
+    // Once there is room, a drain takes the Pods.
+    doubts.extend(caution::losses(&budget.pods));
+    for case in cases {
+        doubts.extend(against_losing_a_pod(scene, case));
+    }
+    if doubts.is_empty() && !scene.view.is_scan() {
+        let reads = scene.view.track();
+        let unknown = cases.iter().find_map(|case| {
+            replaceable::unknown_work(scene.view, case.workload.template(), &case.workload.pods)
+        });
+        if let Some(doubt) = unknown
+            && draining(scene, budget).is_empty()
+        {
+            doubts.push(format!("No drain waits for it. {doubt}"));
+        }
+        doubts.extend(repair::unread(&reads.unanswered()));
+    }
+    doubts
+}
+
+/// A plain budget has no marks of its own, is not about to run out, and is not named for an occasion.
+fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<String> {
+    let conventions = &scene.site.pdb;
+    let is_known = |key: &str| conventions.owner.matches(key) || conventions.expiry.matches(key);
+    if let Some(doubt) = intent::unexplained_mark(budget, is_known).or_else(|| intent::edited_by_hand(budget))
+    {
+        return Some(doubt);
+    }
+    if let Some(day) =
+        super::expiry(scene.site, budget).and_then(|value| value.get(..10)?.parse::<Date>().ok())
+        && (0..=DAYS_OF_A_FREEZE).contains(&(day - scene.view.today()).get_days())
+    {
+        return Some(format!("It runs out on {day}, so it may be meant to hold its Pods until then."));
+    }
+    let is_an_occasion = pattern!(
+        r"\b(no.?(drain|evict|disrupt)\w*|do.?not|block|freeze|frozen|hold|pin(ned)?|lock|peak|sale|launch|event|temp|tmp|incident|cutover|migration)\b"
+    );
+    let is_its_own = |word: &&str| cases.iter().all(|case| !case.workload.id.name.contains(word));
+    let word = is_an_occasion.find_iter(budget.name()).map(|word| word.as_str()).find(is_its_own)?;
+    Some(format!("By the word {word} in its name, {budget} may be there for an occasion."))
+}
+
+/// Why the budget may be right to hold this workload's Pods for now.
+fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
+    let top = case.workload.top;
+    let mut doubts = Vec::from_iter(intent::against_eviction(top));
+    doubts.extend(replaceable::unusual_spec(top, case.workload.spec()));
+    let common = CommonAnnotations::among(scene.cases.iter().map(|other| other.workload.top));
+    doubts.extend(common.unexplained(top));
+    let reads = scene.view.track();
+    let template = case.workload.template();
+    doubts.extend(replaceable::work_in_hand(scene.view, template, &case.workload.pods));
+    doubts.extend(
+        case.workload.active_pods().next().and_then(|pod| replaceable::refusal(scene.view, template, pod)),
+    );
+    doubts.extend(known_by_address(scene, case));
+    if case.workload.holds_its_rollout()
+        || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
+    {
+        doubts
+            .push(format!("{top} is between two revisions, so a new Pod may not be like the one that goes."));
+    }
+    let has_restarted = |pod: &Object| {
+        let mut ends =
+            pod::statuses(pod).filter_map(|(status, _)| status.time("lastState.terminated.finishedAt"));
+        ends.any(|end| scene.view.since(end) < SignedDuration::from_hours(1))
+    };
+    if case.workload.active_pods().any(has_restarted) {
+        doubts.push(format!("Pods of {top} have restarted within the hour, so it may need every one."));
+    }
+    let missing =
+        scene.view.if_recorded(|| restart::missing_input(scene.view, scene.namespace, case.workload.spec()));
+    doubts.extend(missing.map(|reason| format!("{reason}.")));
+    if let Some(pod) = case.workload.active_pods().next()
+        && (pod.has("spec.nodeSelector") || pod.has("spec.affinity.nodeAffinity"))
+        && let Some(Some(node)) =
+            scene.view.if_recorded(|| scene.view.get(&NODE.at(None, pod.text("spec.nodeName"))))
+        && !symptoms::suits(node, pod)
+    {
+        doubts.push(format!(
+            "The Pods of {top} no longer fit {node}, where one runs, so a new one may find no Node."
+        ));
+    }
+    doubts.extend(repair::unread(&reads.unanswered()));
+    let scaler = top.managers_of(&Path::new(&["spec", "replicas"])).first().copied();
+    if scaler
+        .is_some_and(|entry| entry["subresource"] == "scale" && entry.text("manager").starts_with("kubectl"))
+    {
+        doubts.push(format!("{top} was scaled by hand, so it may be its replicas that are too few."));
+    }
+    doubts
+}
+
+/// Clients that hold on to one Pod lose something when it goes.
+fn known_by_address(scene: &Scene, case: &Case) -> Option<String> {
+    let labels = case.workload.labels();
+    let services = scene.view.if_recorded(|| scene.list(SERVICE))?;
+    let service = services.iter().find(|service| {
+        let selector = service.map("spec.selector");
+        let is_sticky = service.text("spec.clusterIP") == "None"
+            || service.text("spec.sessionAffinity") == "ClientIP"
+            || service.text("spec.externalTrafficPolicy") == "Local";
+        is_sticky && !selector.is_empty() && selector::contains(&labels, &selector)
+    })?;
+    Some(format!("Through {service}, clients hold on to one Pod of {}.", case.workload.id))
+}
+
+/// Why someone may mean the budget to allow nothing.
+pub fn by_its_numbers(budget: &Budget, cases: &[&Case], expected: i64) -> Option<String> {
+    let is_single = |case: &&&Case| {
+        let covered = case.workload.active_pods().filter(|pod| budget::covers(budget.object, pod)).count();
+        covered + case.missing == 1 || case.workload.top.int("spec.replicas") == Some(1)
+    };
+    let singles = sample(cases.iter().filter(is_single).map(|case| &case.workload.id));
+    if budget.object.has("spec.maxUnavailable") || budget.object.text("spec.minAvailable") == "100%" {
+        Some(format!("Someone wrote {}, which says that no Pod may go.", budget.rule()))
+    } else if !singles.is_empty() {
+        Some(format!("It covers a single Pod of {singles}, whose eviction is an outage."))
+    } else if expected < 2 {
+        Some("It covers a single Pod, whose eviction is an outage.".to_owned())
+    } else {
+        let members = cases.iter().find(|case| may_need_a_quorum(budget, case))?;
+        Some(format!("{} may need each of its Pods for a quorum.", members.workload.id))
+    }
+}
+
+/// Replicas are interchangeable unless they have identities, keep data, or are told of each other.
+fn may_need_a_quorum(budget: &Budget, case: &Case) -> bool {
+    let votes = pattern!(
+        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
+    );
+    let spec = case.workload.spec();
+    let mut words = vec![budget.object.name(), case.workload.top.name()];
+    for each in container::all(spec) {
+        words.push(each.text("image"));
+        words.extend(each.items("env").iter().map(|variable| variable.text("name")));
+        words.extend(each.items("ports").iter().map(|port| port.text("name")));
+        words.extend(container::argv(each));
+    }
+    case.workload.id.kind == "StatefulSet"
+        || spec.items("volumes").iter().any(|volume| volume.has("persistentVolumeClaim"))
+        || words.iter().any(|word| votes.is_match(word))
+}

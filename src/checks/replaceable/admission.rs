@@ -1,0 +1,43 @@
+//! Whether the API server would take a new Pod in place of one that runs.
+
+use serde_json::Value;
+
+use crate::systems::kubernetes::kinds::{NAMESPACE, POD};
+use crate::systems::kubernetes::{Json, Object, pod};
+use crate::systems::{Trial, View};
+use crate::words::{excerpt, pattern};
+
+/// Why the API server would refuse a Pod like this one. A policy may be newer than the Pods that run.
+pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
+    if view.is_scan() || !pod::is_ready(pod) {
+        return None;
+    }
+    let mut sample = pod::sample(template);
+    sample["metadata"]["ownerReferences"] = pod["metadata"]["ownerReferences"].clone();
+    // A StatefulSet adds the volumes of its claims to its Pods only.
+    if pod.controller().is_some_and(|owner| owner["kind"] == "StatefulSet") {
+        let own = pod.items("spec.volumes").iter().filter(|volume| volume.has("persistentVolumeClaim"));
+        let others =
+            template.items("spec.volumes").iter().filter(|volume| !volume.has("persistentVolumeClaim"));
+        sample["spec"]["volumes"] = own.chain(others).cloned().collect();
+    }
+    let target = POD.at(pod.namespace(), "triage-dry-run");
+    let manifest = sample.to_string();
+    let is_about_the_asker = pattern!(r"cannot (create resource|set \w+ )");
+    match view.optionally(|| view.trial(&target, Trial::Create(manifest))) {
+        Some(Ok(_)) => None,
+        // The old Pod's share of a quota is free by then.
+        Some(Err(reason)) if reason.contains("exceeded quota") => None,
+        Some(Err(reason)) if !is_about_the_asker.is_match(reason) => {
+            Some(format!("A new Pod would be refused: {}", excerpt(reason)))
+        }
+        // Few who may evict Pods may also create them.
+        Some(Err(_)) | None => {
+            let namespace = view.optionally(|| view.get(&NAMESPACE.at(None, pod.namespace()?)))??;
+            let level = namespace.label("pod-security.kubernetes.io/enforce")?;
+            (level != "privileged").then(|| {
+                format!("{namespace} enforces the level {level}, and no new Pod could be tried against it.")
+            })
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What running Pods hold or are in the middle of, by their marks, their settings and their logs.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::checks::caution;
+use crate::checks::scene::LATEST_LINES;
+use crate::systems::View;
+use crate::systems::kubernetes::intent::is_routine;
+use crate::systems::kubernetes::{Json, Object, container};
+use crate::words::{excerpt, pattern};
+
+/// The logs of this many Pods speak for a workload.
+const PODS_READ: usize = 3;
+
+/// What shows that these Pods hold something that a new Pod of the `template` would not have.
+pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
+    let running: Vec<&Object> =
+        pods.iter().copied().filter(|pod| pod.text("status.phase") == "Running").collect();
+    if running.is_empty() {
+        return None;
+    }
+    if let Some((pod, key)) = acquired_mark(template, &running) {
+        return Some(format!("{pod} was given {key} while it ran, so it may have a part of its own."));
+    }
+    for each in template.items("spec.containers") {
+        let mut variables = each.items("env").iter();
+        let says_so = |variable: &&Value| {
+            let value = variable.text("value");
+            keeps_state_in_memory(&format!("{}={value}", variable.text("name")))
+                && !pattern!("(?i)^(false|0|no|off)$").is_match(value)
+        };
+        if let Some(variable) = variables.find(says_so) {
+            return Some(format!("By its {}, it keeps state in its Pods.", variable.text("name")));
+        }
+    }
+    let holds_state = pattern!(
+        r"(?i)--?(in.?memory|no.?persist|appendonly[ =]no|stor(e|age)[ =](memory|local))|redis-server|memcached"
+    );
+    if let Some(each) = template
+        .items("spec.containers")
+        .iter()
+        .find(|each| holds_state.is_match(&container::argv(each).join(" ")))
+    {
+        return Some(format!("By its command, container {} keeps state in memory.", each.text("name")));
+    }
+    let (pod, line) = find_logged(view, template, pods, tells_of_work_in_hand)?;
+    Some(format!("{pod} may be in the middle of something. It logs: {line}"))
+}
+
+/// The doubt about Pods that are set up for, or log, anything but their start and the requests that they serve.
+pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
+    let is_a_worker = pattern!(
+        "worker|runner|consumer|agent|executor|processor|batch|job|cron|schedul|coder|train|ingest|index"
+    );
+    if let Some(pod) =
+        pods.iter().find(|pod| is_a_worker.is_match(pod.controller().map_or("", |owner| owner.text("name"))))
+    {
+        return Some(format!("By its name, {pod} takes on work that may be lost with it."));
+    }
+    let is_for_serving = pattern!(
+        r"^(LOG|OTEL|DD|POD|NODE|JAVA|GO|PYTHON|AWS|HTTP|DB|DATABASE)|(^|_)(PORT|HOST|ADDR|URL|URI|ENV|ENVIRONMENT|TZ|LANG|NAME|NAMESPACE|VERSION|REGION|LEVEL|USER|PASSWORD|TOKEN|KEY|SECRET)$"
+    );
+    let is_for_jobs = pattern!("QUEUE|BROKER|AMQP|KAFKA|JOB|TASK");
+    for variable in template.items("spec.containers").iter().flat_map(|each| each.items("env")) {
+        let name = variable.text("name");
+        if !is_for_serving.is_match(name) || is_for_jobs.is_match(name) {
+            return Some(format!("Its Pods are given {name}, so they may do more than serve requests."));
+        }
+    }
+    let (pod, line) = find_logged(view, template, pods, |line| !tells_of_serving(line))?;
+    Some(format!("It is not known what {pod} would lose. It logs: {line}"))
+}
+
+/// One of the latest lines that a running Pod has logged.
+fn find_logged<'a>(
+    view: &View,
+    template: &Value,
+    pods: &[&'a Object],
+    matches: fn(&str) -> bool,
+) -> Option<(&'a Object, String)> {
+    // Nothing is evicted in a scan.
+    if view.is_scan() {
+        return None;
+    }
+    for &pod in pods.iter().filter(|pod| pod.text("status.phase") == "Running").take(PODS_READ) {
+        for each in template.items("spec.containers") {
+            let log = view.if_recorded(|| view.log(pod, each.text("name"), false)).unwrap_or_default();
+            if let Some(line) = log.lines().rev().take(LATEST_LINES).find(|line| matches(line)) {
+                return Some((pod, excerpt(line)));
+            }
+        }
+    }
+    None
+}
+
+fn tells_of_serving(line: &str) -> bool {
+    let serves = pattern!(
+        r"\b(GET|POST|PUT|PATCH|DELETE|HEAD)\b|(?i)\b(listening|serving|served|ready|health[yz]?|ok|response|requests?|heartbeat|idle|(server|application|service) start\w+)\b"
+    );
+    line.trim().is_empty() || serves.is_match(line)
+}
+
+/// A label or an annotation that is not the template's, and that is not the same on every Pod, as a webhook's is.
+fn acquired_mark<'a>(template: &Value, pods: &[&'a Object]) -> Option<(&'a Object, &'a str)> {
+    for place in ["metadata.labels", "metadata.annotations"] {
+        let given = template.map(place);
+        let mut bearers = BTreeMap::<(&str, &str), Vec<&Object>>::new();
+        for &pod in pods {
+            for (key, value) in pod.map(place) {
+                if !given.contains_key(key) && key != caution::SAFE_TO_EVICT && !is_routine(key) {
+                    bearers.entry((key, value)).or_default().push(pod);
+                }
+            }
+        }
+        let mut rare = bearers.into_iter().filter(|(_, own)| pods.len() == 1 || own.len() < pods.len());
+        if let Some(((key, _), own)) = rare.next() {
+            return Some((own[0], key));
+        }
+    }
+    None
+}
+
+fn keeps_state_in_memory(setting: &str) -> bool {
+    pattern!(r"(?i)(session|stor(e|age)|state|queue|persist)\w*=(in.?)?(memory|local|none|heap)$|in.?memory|sticky|stateful")
+        .is_match(setting)
+}
+
+/// Progress through a long task, state that is held, or a plea to be left running.
+fn tells_of_work_in_hand(line: &str) -> bool {
+    pattern!(
+        r"(?xi) \b[0-9.]+\ ?%\ (done|complete)|\b(eta|progress|remaining|elapsed)\b|\bat\ [0-9.]+%
+        | \b(step|epoch|chunk|batch|frame|segment|part|page|shard|table|row|file|item)s?[\ =:]+[0-9,]+\ ?(/|of)\ ?[0-9]
+        | \b(transcod|render|export|import|upload|train|migrat|reindex|backfill|restor|compact|replay|record|stream)ing\b
+        | \b[1-9][0-9,]*\ (\w+\ ){0,2}(sessions?|calls?|players?|viewers?|participants?|websockets?|streams?|match(es)?|subscribers?|terminals?)\b
+        | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
+        | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
+        | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
+        | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
+        | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding"
+    )
+    .is_match(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_of_requests_is_told_from_one_of_long_work() {
+        for (line, is_long) in [
+            ("GET /orders 200 12ms", false),
+            ("listening on :8080", false),
+            ("0 active sessions", false),
+            ("cache hit ratio 93%", false),
+            ("job 8812: chunk 41/900", true),
+            ("transcoding film-7.mkv", true),
+            ("212 live websocket sessions", true),
+            ("1800 events not yet flushed", true),
+        ] {
+            assert_eq!(tells_of_work_in_hand(line), is_long, "{line}");
+        }
+    }
+}
