@@ -42,8 +42,7 @@ pub fn doubts(scene: &Scene, budget: &Budget, cases: &[&Case], statement: Option
 fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<String> {
     let conventions = &scene.site.pdb;
     let is_known = |key: &str| conventions.owner.matches(key) || conventions.expiry.matches(key);
-    if let Some(doubt) = intent::unexplained_mark(budget, is_known).or_else(|| intent::edited_by_hand(budget))
-    {
+    if let Some(doubt) = intent::unexplained_mark(budget, is_known).or_else(|| intent::edited_since(budget)) {
         return Some(doubt);
     }
     if let Some(day) =

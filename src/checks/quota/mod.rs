@@ -170,7 +170,7 @@ fn repair(scene: &Scene, draft: &Draft, short: &Short, is_only: bool, answers: &
         .or_else(|| short.for_one.iter().find_map(|shortfall| shortfall.would_be_wasted(scene)))
         .or_else(|| short.for_one.iter().filter(|shortfall| !is_ban(shortfall)).find_map(is_bought))
         .or_else(|| intent::unexplained_mark(quota, |_| false))
-        .or_else(|| intent::edited_by_hand(quota));
+        .or_else(|| intent::edited_since(quota));
 
     if short.backlogs.is_empty() {
         let change = raise(quota, &short.for_all);

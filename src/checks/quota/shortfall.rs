@@ -185,8 +185,10 @@ fn is_a_stray(scene: &Scene, case: &Case) -> Option<String> {
     let running = scene.cases.iter().filter(|other| other.workload.active_pods().next().is_some());
     let mut surroundings: Vec<_> =
         running.flat_map(|other| [other.workload.top.labels(), other.workload.labels()]).collect();
-    let namespace = scene.view.optionally(|| scene.view.get(&NAMESPACE.at(None, scene.namespace))).flatten();
-    surroundings.extend(namespace.map(Object::labels));
+    if own.keys().any(|key| intent::divides(key)) {
+        let namespace = scene.view.if_recorded(|| scene.view.get(&NAMESPACE.at(None, scene.namespace)));
+        surroundings.extend(namespace.flatten().map(Object::labels));
+    }
     if let Some(key) = surroundings.iter().find_map(|labels| intent::dividing_label(&own, labels)) {
         return Some(format!("By its label {key}, {id} may not belong in this namespace."));
     }

@@ -229,6 +229,7 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
 fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
     let is_asked_for = options.delete_blocked || !options.focus.names.is_empty();
     let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
+    let is_a_switch = pattern!("(?i)^(true|false|on|off|yes|no|enabled|disabled|0|1)$");
     let is_a_placeholder =
         pattern!(r"(?i)change.?me|replace.?me|placeholder|\b(todo|tbd|fixme|xxx+)\b|^<.*>$|\$\{|\{\{");
     for (pod, difference) in survey.differences().filter(|(pod, _)| pod::is_ready(pod)) {
@@ -236,11 +237,30 @@ fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) ->
         if is_a_placeholder.is_match(configured) {
             return Some(format!("{name} looks like a placeholder"));
         }
-        if difference.is_blank() && !is_tried && !is_asked_for && !complains(scene, survey) {
+        if !difference.is_blank() || is_asked_for || complains(scene, survey) {
+            continue;
+        }
+        if !is_tried {
             return Some(format!("{pod} works without {name}, and no Pod has worked with it"));
+        }
+        if is_a_switch.is_match(configured) || has_the_rest_of_its_source(survey, pod, difference) {
+            return Some(format!("{pod} works without {name}, which may change what it does"));
         }
     }
     None
+}
+
+/// Then the source was there when the Pod started, and the key is a later change that has yet to be rolled out.
+fn has_the_rest_of_its_source(survey: &Survey, pod: &Object, difference: &Difference) -> bool {
+    let Some((source, _)) = difference.source else { return false };
+    let is_lacked =
+        |name: &str| survey.differences().any(|(own, other)| own.uid() == pod.uid() && other.name == name);
+    let mut variables = survey.template.iter().flat_map(|configured| &configured.variables);
+    variables.any(|(name, variable)| {
+        variable.source.is_some_and(|(other, _)| other.uid() == source.uid())
+            && !variable.value.is_empty()
+            && !is_lacked(name)
+    })
 }
 
 fn ready_with_another_value<'a>(survey: &Survey<'_, 'a>) -> BTreeSet<&'a str> {

@@ -63,6 +63,15 @@ fn server(line: &str) -> Option<(String, u16)> {
     all.find_map(|it| Some((it[1].to_owned(), it[2].parse().ok()?)))
 }
 
+fn job_id(line: &str) -> Option<&str> {
+    Some(
+        pattern!(r#"(?i)\b(?:job|task|message)(?:[ _]?id)?"?[ =:#"]+([\w-]*[0-9][\w-]*)"#)
+            .captures(line)?
+            .get(1)?
+            .as_str(),
+    )
+}
+
 impl Signs {
     /// Adds a log of one or several runs, the older logs first.
     pub fn read(&mut self, site: &Worker, log: &str) {
@@ -71,6 +80,7 @@ impl Signs {
         let (mut received, mut processed) = (0_usize, 0_usize);
         let mut cut_off = None;
         let mut most_open = 0;
+        let mut ended = BTreeSet::new();
         for line in log.lines() {
             self.lines += 1;
             let calls = pattern!(r"(?i)\bconnect(ing|ed)\b").is_match(line);
@@ -79,6 +89,10 @@ impl Signs {
             let is_local = |it: &&(String, u16)| pattern!(r"^(localhost|127\.|\[?::1)").is_match(&it.0);
             if let Some((_, port)) = named.as_ref().filter(is_local) {
                 self.local = Some((*port, excerpt(line)));
+                // Beside jobs, such a refusal may be a metrics agent's. With none, it may be a tunnel's to the broker.
+                if is_refusal && received == 0 {
+                    cut_off = Some(line);
+                }
                 continue;
             }
             if is_refusal && named.is_none() && pattern!(r"\b(localhost|127\.0\.0\.1)\b").is_match(line) {
@@ -119,6 +133,12 @@ impl Signs {
             totals = sums.or(totals);
             let (gets, ends) =
                 (is_job && site.received.matches(line), is_job && site.processed.matches(line));
+            // A job that ends twice does not make up for one that never ends.
+            let id = (gets || ends).then(|| job_id(line)).flatten();
+            if gets && let Some(id) = id {
+                ended.remove(id);
+            }
+            let ends = ends && id.is_none_or(|id| ended.insert(id));
             self.names_jobs |= gets && pattern!(r"(?i)\b(job|task)\b").is_match(line);
             self.at_once += usize::from(gets && processed == 0);
             received += usize::from(gets);

@@ -147,22 +147,36 @@ pub fn unexplained_mark(limit: &Object, is_known: impl Fn(&str) -> bool) -> Opti
     stated(limit).or(Some(format!("{limit} is marked with {key}, which may say why it is as it is.")))
 }
 
-/// The doubt for loosening a limit that a person has edited since it was made.
-pub fn edited_by_hand(limit: &Object) -> Option<String> {
+/// The doubt for loosening a limit that a person, or a program that deploys nothing, has edited since it was made.
+pub fn edited_since(limit: &Object) -> Option<String> {
+    let deploys =
+        pattern!("(?i)^(kubectl|helm|argocd|kustomize|flux|terraform|hashicorp|pulumi|triage|kube-)");
     let is_an_edit = |entry: &&Value| {
-        ["kubectl-edit", "kubectl-patch"].contains(&entry.text("manager")) && entry["fieldsV1"].has("f:spec")
+        let manager = entry.text("manager");
+        let is_a_program = !deploys.is_match(manager) && entry.time("time") > limit.created();
+        entry["fieldsV1"].has("f:spec")
+            && (["kubectl-edit", "kubectl-patch"].contains(&manager) || is_a_program)
     };
     let entry = limit.items("metadata.managedFields").iter().find(is_an_edit)?;
-    Some(format!("Someone set {limit} by hand, at {}, and may have had a reason.", entry.text("time")))
+    Some(format!(
+        "{limit} was set at {} by {}, perhaps for a reason.",
+        entry.text("time"),
+        entry.text("manager")
+    ))
+}
+
+/// Whether a label of this key says which tenant, region or environment an object is of.
+pub fn divides(key: &str) -> bool {
+    pattern!(
+        r"(?i)(^|[/._-])(tenant|customer|client|org|account|region|zone|country|locale|market|cluster|shard|env|environment|stage)(.?id)?$"
+    )
+    .is_match(key)
 }
 
 /// A label that puts two objects in different tenants, regions or environments.
 pub fn dividing_label<'a>(one: &Labels<'a>, other: &Labels) -> Option<&'a str> {
-    let divides = pattern!(
-        r"(?i)(^|[/._-])(tenant|customer|client|org|account|region|zone|country|locale|market|cluster|shard|env|environment|stage)(.?id)?$"
-    );
     let differs = |(key, value): &(&&str, &&str)| other.get(**key).is_some_and(|theirs| theirs != *value);
-    one.iter().filter(differs).map(|(key, _)| *key).find(|key| divides.is_match(key))
+    one.iter().filter(differs).map(|(key, _)| *key).find(|key| divides(key))
 }
 
 /// The doubt for a repair that lets a drain take the workload's Pods.
@@ -173,7 +187,13 @@ pub fn against_eviction(workload: &Object) -> Option<String> {
 
 /// The doubt for any repair in a namespace that is under a change freeze or the like.
 pub fn held(namespace: &Object) -> Option<String> {
-    let said = remark(namespace.at("metadata"), is_a_hold)?;
+    let by_a_value = || {
+        let is_leaving = pattern!("(?i)^(offboard|sunset|retir|archiv|hibernat|suspend|wind.?down)");
+        let mut labels = namespace.labels().into_iter().filter(|(_, value)| *value != namespace.name());
+        let (key, value) = labels.find(|(_, value)| is_a_hold(value) || is_leaving.is_match(value))?;
+        Some(format!("It has the label {key}={value}."))
+    };
+    let said = remark(namespace.at("metadata"), is_a_hold).or_else(by_a_value)?;
     Some(format!("{namespace} may be closed to changes. {said}"))
 }
 
@@ -195,6 +215,7 @@ mod tests {
             ("annotations", "example.com/pin-reason", "see the ticket", true, false),
             ("annotations", "example.com/do-not-touch", "true", true, true),
             ("labels", "change-freeze", "2026-06", true, true),
+            ("labels", "lifecycle", "decommissioning", false, true),
             ("labels", "change-freeze", "false", false, false),
             ("annotations", "karpenter.sh/do-not-disrupt", "true", false, false),
             ("annotations", "kubernetes.io/description", "The front door of the shop", false, false),

@@ -14,7 +14,7 @@ use super::purpose::Purpose;
 use super::sockets;
 use crate::checks::mend::Flaw;
 use crate::checks::scene::Case;
-use crate::checks::{Scene, calls};
+use crate::checks::{Scene, calls, network_errors};
 use crate::plan::Finding;
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container};
@@ -173,8 +173,33 @@ impl<'a> Ports<'_, 'a> {
         if view.is_scan() {
             return None;
         }
-        // Every caller agrees with what is declared, and the verdict can rest on that.
-        view.optionally(|| sockets::listening(self.scene, pod))
+        // Every caller agrees with what is declared. The verdict can rest on that, unless a client says otherwise.
+        let open = view.optionally(|| sockets::listening(self.scene, pod));
+        if open.is_none()
+            && view.target().from.is_none()
+            && !view.is_awaiting()
+            && unproven.iter().any(|caller| self.is_called_in_vain(caller))
+        {
+            return sockets::listening(self.scene, pod);
+        }
+        open
+    }
+
+    /// Whether a workload here that calls the Service has lately logged that it cannot connect.
+    fn is_called_in_vain(&self, caller: &Caller<'a>) -> bool {
+        let service = caller.object;
+        let hosts = [service.name(), service.text("spec.clusterIP")];
+        let is_about_it =
+            |line: &str| network_errors::names_any(line, &hosts) && network_errors::is_failure(line);
+        self.scene.cases.iter().any(|case| {
+            let called = calls::of(self.scene, case.workload.spec()).services;
+            called.iter().any(|call| call.service.uid() == service.uid())
+                && self
+                    .scene
+                    .logged(case, is_about_it)
+                    .or_else(|| self.scene.lately_logged(case, is_about_it))
+                    .is_some()
+        })
     }
 
     fn complaint(&self, caller: &Caller<'a>) -> Option<&'a str> {
