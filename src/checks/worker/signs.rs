@@ -1,6 +1,6 @@
 //! What a worker's log says about each of the four causes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::site::Worker;
 use crate::words::{excerpt, pattern};
@@ -80,7 +80,7 @@ impl Signs {
         let (mut received, mut processed) = (0_usize, 0_usize);
         let mut cut_off = None;
         let mut most_open = 0;
-        let mut ended = BTreeSet::new();
+        let mut open_by_id = BTreeMap::<&str, usize>::new();
         for line in log.lines() {
             self.lines += 1;
             let calls = pattern!(r"(?i)\bconnect(ing|ed)\b").is_match(line);
@@ -131,14 +131,19 @@ impl Signs {
                 && !pattern!(r"(?i)\bsig(nal|term|int|hup)|\b(not|never|0) (jobs? |be |been )?(processed|completed|finished)|processed 0\b")
                     .is_match(line);
             totals = sums.or(totals);
-            let (gets, ends) =
+            let (gets, mut ends) =
                 (is_job && site.received.matches(line), is_job && site.processed.matches(line));
             // A job that ends twice does not make up for one that never ends.
             let id = (gets || ends).then(|| job_id(line)).flatten();
             if gets && let Some(id) = id {
-                ended.remove(id);
+                *open_by_id.entry(id).or_default() += 1;
             }
-            let ends = ends && id.is_none_or(|id| ended.insert(id));
+            if ends && let Some(id) = id {
+                // The log may begin after the job did.
+                let open = open_by_id.entry(id).or_insert(1);
+                ends = *open > 0;
+                *open = open.saturating_sub(1);
+            }
             self.names_jobs |= gets && pattern!(r"(?i)\b(job|task)\b").is_match(line);
             self.at_once += usize::from(gets && processed == 0);
             received += usize::from(gets);
