@@ -153,7 +153,8 @@ fn polls<'a>(scene: &Scene<'a>, case: &Case<'a>, lock: &Object) -> Option<String
 
 /// What the lock itself says of being meant to last. A freeze makes things wait, so that they wait is no sign against it.
 fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&str>) -> Option<String> {
-    let is_a_window = pattern!(r"(?i)maintenance|\buntil\b|\bon hold\b");
+    let is_a_window =
+        pattern!(r"(?i)maintenance|restor|failover|incident|investigat|corrupt|\buntil\b|\bon hold\b");
     for (key, value) in lock.map("data") {
         let is_to_come = parse_time(value.trim()).is_some_and(|time| time > scene.view.now());
         if key != state_key && (is_to_come || intent::is_remark(value) || is_a_window.is_match(value)) {

@@ -8,8 +8,8 @@ use crate::checks::replaceable::{self, CommonAnnotations};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, caution, repair, restart, symptoms};
 use crate::plan::Path;
-use crate::systems::kubernetes::kinds::{NODE, SERVICE};
-use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, selector};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, NODE, SERVICE};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, references, selector};
 use crate::words::{pattern, sample};
 
 /// An expiry that is further off than this is a date for a review, and not the end of a freeze.
@@ -72,6 +72,8 @@ fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
     doubts.extend(
         case.workload.active_pods().next().and_then(|pod| replaceable::refusal(scene.view, template, pod)),
     );
+    doubts.extend(replaceable::takes_on_jobs(top, template));
+    doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));
     doubts.extend(known_by_address(scene, case));
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
@@ -145,9 +147,6 @@ pub fn by_its_numbers(budget: &Budget, cases: &[&Case], expected: i64) -> Option
 
 /// Replicas are interchangeable unless they have identities, keep data, or are told of each other.
 fn may_need_a_quorum(budget: &Budget, case: &Case) -> bool {
-    let votes = pattern!(
-        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
-    );
     let spec = case.workload.spec();
     let mut words = vec![budget.object.name(), case.workload.top.name()];
     for each in container::all(spec) {
@@ -158,5 +157,35 @@ fn may_need_a_quorum(budget: &Budget, case: &Case) -> bool {
     }
     case.workload.id.kind == "StatefulSet"
         || spec.items("volumes").iter().any(|volume| volume.has("persistentVolumeClaim"))
-        || words.iter().any(|word| votes.is_match(word))
+        || words.iter().any(|word| speaks_of_a_quorum(word))
+}
+
+fn speaks_of_a_quorum(text: &str) -> bool {
+    pattern!(
+        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
+    )
+    .is_match(text)
+}
+
+/// The same signs, and those of state in memory, in the ConfigMaps that its Pods read.
+fn configured_as_a_member(scene: &Scene, case: &Case) -> Option<String> {
+    let holds_state =
+        pattern!(r#"(?i)in.?memory|(stor(e|age)|session|state)\w*"?\s*[:=]\s*"?(memory|local)"#);
+    for reference in
+        references::of(case.workload.spec()).iter().filter(|reference| reference.kind == CONFIG_MAP)
+    {
+        let Some(Some(map)) = scene.view.get(&CONFIG_MAP.at(Some(scene.namespace), reference.name)) else {
+            continue;
+        };
+        for (key, value) in map.map("data") {
+            let entry = format!("{key}={value}");
+            if speaks_of_a_quorum(&entry) || holds_state.is_match(&entry) {
+                return Some(format!(
+                    "By key {key} of {map}, {} may need each of its Pods.",
+                    case.workload.id
+                ));
+            }
+        }
+    }
+    None
 }

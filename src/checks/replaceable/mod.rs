@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 pub use admission::refusal;
 use serde_json::Value;
-pub use work::{unknown_work, work_in_hand};
+pub use work::{takes_on_jobs, unknown_work, work_in_hand};
 
 use super::caution;
 use crate::systems::kubernetes::intent::is_routine;

@@ -8,6 +8,8 @@ use crate::checks::caution;
 use crate::checks::scene::LATEST_LINES;
 use crate::systems::View;
 use crate::systems::kubernetes::intent::is_routine;
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
+use crate::systems::kubernetes::references::{self, Reference};
 use crate::systems::kubernetes::{Json, Object, container};
 use crate::words::{excerpt, pattern};
 
@@ -49,25 +51,42 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
     Some(format!("{pod} may be in the middle of something. It logs: {line}"))
 }
 
+/// The doubt about Pods that take on jobs, by their name or their variables. A job may be lost with its Pod.
+pub fn takes_on_jobs(workload: &Object, template: &Value) -> Option<String> {
+    let is_a_worker = pattern!("worker|runner|consumer|executor|processor|batch|coder|trainer");
+    if is_a_worker.is_match(workload.name()) {
+        return Some(format!("By its name, {workload} takes on work that may be lost with a Pod."));
+    }
+    let name = variable_names(template)
+        .find(|name| pattern!(r"(^|_)(JOBS?|TASKS?|ACK|CHECKPOINT\w*)(_|$)").is_match(name))?;
+    Some(format!("By its {name}, {workload} takes on work that may be lost with a Pod."))
+}
+
+fn variable_names(template: &Value) -> impl Iterator<Item = &str> {
+    template
+        .items("spec.containers")
+        .iter()
+        .flat_map(|each| each.items("env"))
+        .map(|variable| variable.text("name"))
+}
+
 /// The doubt about Pods that are set up for, or log, anything but their start and the requests that they serve.
 pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
-    let is_a_worker = pattern!(
-        "worker|runner|consumer|agent|executor|processor|batch|job|cron|schedul|coder|train|ingest|index"
-    );
-    if let Some(pod) =
-        pods.iter().find(|pod| is_a_worker.is_match(pod.controller().map_or("", |owner| owner.text("name"))))
-    {
-        return Some(format!("By its name, {pod} takes on work that may be lost with it."));
-    }
     let is_for_serving = pattern!(
         r"^(LOG|OTEL|DD|POD|NODE|JAVA|GO|PYTHON|AWS|HTTP|DB|DATABASE)|(^|_)(PORT|HOST|ADDR|URL|URI|ENV|ENVIRONMENT|TZ|LANG|NAME|NAMESPACE|VERSION|REGION|LEVEL|USER|PASSWORD|TOKEN|KEY|SECRET)$"
     );
-    let is_for_jobs = pattern!("QUEUE|BROKER|AMQP|KAFKA|JOB|TASK");
-    for variable in template.items("spec.containers").iter().flat_map(|each| each.items("env")) {
-        let name = variable.text("name");
-        if !is_for_serving.is_match(name) || is_for_jobs.is_match(name) {
-            return Some(format!("Its Pods are given {name}, so they may do more than serve requests."));
-        }
+    if let Some(name) = variable_names(template).find(|name| !is_for_serving.is_match(name)) {
+        return Some(format!("Its Pods are given {name}, so they may do more than serve requests."));
+    }
+    let is_read_whole = |reference: &&Reference| {
+        [CONFIG_MAP, SECRET].contains(&reference.kind)
+            && (reference.pointer.contains("/volumes/") || reference.pointer.contains("/envFrom/"))
+    };
+    if let Some(reference) = references::of(template.at("spec")).iter().find(is_read_whole) {
+        return Some(format!(
+            "{} {} may set its Pods up for more than serving requests.",
+            reference.kind.name, reference.name
+        ));
     }
     let (pod, line) = find_logged(view, template, pods, |line| !tells_of_serving(line))?;
     Some(format!("It is not known what {pod} would lose. It logs: {line}"))

@@ -35,9 +35,10 @@ fn misses<'a>(scene: &Scene<'a>, service: &'a Object) -> Vec<Miss<'a>> {
         if !is_namesake && !is_misspelt && !resembles(value, has) {
             continue;
         }
-        // Beside other keys, a value may choose a version or a colour that is yet to be deployed.
-        let is_whole_selector = wanted.len() == 1 && !is_variant(value, has);
-        let is_named = is_namesake && (has == service.name() || is_misspelt || is_whole_selector);
+        // A value may choose a version or a colour that is yet to be deployed.
+        let is_named = is_namesake
+            && !is_variant(value, has)
+            && (has == service.name() || is_misspelt || wanted.len() == 1);
         let has_the_rest = wanted.len() > 1 && is_misspelt;
         let is_served = is_served(scene, index, service);
         // A Service is taken out of use, or made ready for a successor, by a selector that matches nothing.

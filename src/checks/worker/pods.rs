@@ -305,6 +305,11 @@ impl Setting for Cluster<'_, '_> {
         lasting.any(|it| {
             it.items("ports").iter().any(|own| own.int("containerPort") == Some(port.into()))
                 || container::argv(it).join(" ").contains(&port.to_string())
+                || it.items("env").iter().any(|variable| {
+                    let value = variable.text("value");
+                    value.ends_with(&format!(":{port}"))
+                        && pattern!(r"^(localhost|127\.0\.0\.1|0\.0\.0\.0)?:").is_match(value)
+                })
         })
     }
 
