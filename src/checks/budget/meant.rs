@@ -8,8 +8,8 @@ use crate::checks::replaceable::{self, CommonAnnotations};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, caution, repair, restart, symptoms};
 use crate::plan::Path;
-use crate::systems::kubernetes::kinds::{CONFIG_MAP, NODE, SERVICE};
-use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, references, selector};
+use crate::systems::kubernetes::kinds::{AUTOSCALER, CONFIG_MAP, NODE};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, references, workload};
 use crate::words::{pattern, sample};
 
 /// An expiry that is further off than this is a date for a review, and not the end of a freeze.
@@ -74,7 +74,10 @@ fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
     );
     doubts.extend(replaceable::takes_on_jobs(top, template));
     doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));
-    doubts.extend(known_by_address(scene, case));
+    doubts.extend(replaceable::held_by_clients(scene.view, top, template));
+    if !scene.view.is_scan() {
+        doubts.extend(at_its_most(scene, top));
+    }
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
     {
@@ -112,18 +115,16 @@ fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
     doubts
 }
 
-/// Clients that hold on to one Pod lose something when it goes.
-fn known_by_address(scene: &Scene, case: &Case) -> Option<String> {
-    let labels = case.workload.labels();
-    let services = scene.view.if_recorded(|| scene.list(SERVICE))?;
-    let service = services.iter().find(|service| {
-        let selector = service.map("spec.selector");
-        let is_sticky = service.text("spec.clusterIP") == "None"
-            || service.text("spec.sessionAffinity") == "ClientIP"
-            || service.text("spec.externalTrafficPolicy") == "Local";
-        is_sticky && !selector.is_empty() && selector::contains(&labels, &selector)
-    })?;
-    Some(format!("Through {service}, clients hold on to one Pod of {}.", case.workload.id))
+/// Such a workload has no Pod to spare.
+fn at_its_most(scene: &Scene, top: &Object) -> Option<String> {
+    let autoscalers = scene.view.if_recorded(|| scene.list(AUTOSCALER))?;
+    let autoscaler = autoscalers.iter().find(|autoscaler| workload::scales(autoscaler, top))?;
+    let most = autoscaler.int("spec.maxReplicas");
+    let is_limited =
+        autoscaler.condition("ScalingLimited").is_some_and(|limited| limited["reason"] == "TooManyReplicas");
+    (is_limited
+        || (top.int("spec.replicas") >= most && autoscaler.int("spec.minReplicas").or(Some(1)) < most))
+        .then(|| format!("{autoscaler} has {top} at its most, so it may need every Pod."))
 }
 
 /// Why someone may mean the budget to allow nothing.

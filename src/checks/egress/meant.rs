@@ -30,6 +30,12 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(in_another_namespace(scene, case, need, &isolating));
     }
+    if let Some(policy) = policies
+        .passing_over(&case.workload.labels())
+        .filter(|policy| !policy.object.name().starts_with(ALLOW_PREFIX))
+    {
+        doubts.push(format!("{} makes an exception of the Pods of {id}.", policy.object));
+    }
     doubts.extend(not_shown_to_be_called(scene, case, blocked));
     doubts.extend(marked_as_cut_off(case, &isolating, policies));
     if let [only] = isolating[..]

@@ -185,6 +185,7 @@ impl<'a> Census<'a> {
             group.doubt = spread
                 .why_chosen(workload)
                 .or_else(|| replaceable::takes_on_jobs(workload, template(workload)))
+                .or_else(|| replaceable::held_by_clients(view, workload, template(workload)))
                 .or_else(|| replaceable::work_in_hand(view, template(workload), &group.pods))
                 .or_else(|| {
                     replaceable::unknown_work(view, template(workload), &group.pods)

@@ -110,14 +110,19 @@ impl Shortfall<'_> {
             let will_never_run = problem.trouble == Trouble::Image
                 || (problem.trouble == Trouble::Unschedulable
                     && !problem.detail.to_lowercase().contains("volume"));
-            if will_never_run && !is_left_over(pod) {
+            if will_never_run {
                 left_over.push(pod);
             }
         }
+        for case in scene.cases.iter().filter(|case| word_for_temporary(&case.workload.id.name).is_some()) {
+            left_over.extend(case.workload.active_pods());
+        }
+        left_over.sort_by_key(|pod| pod.name());
+        left_over.dedup_by_key(|pod| pod.name());
         let held: Quantity = left_over.iter().filter_map(charge).sum();
         (held > Quantity::ZERO && self.used + self.waiting <= self.hard + held).then(|| {
             format!(
-                "There would be room without {}, which no controller wants or which cannot run.",
+                "There would be room without {}, which may be left over or cannot run.",
                 sample(left_over)
             )
         })
@@ -192,9 +197,16 @@ fn is_a_stray(scene: &Scene, case: &Case) -> Option<String> {
     if let Some(key) = surroundings.iter().find_map(|labels| intent::dividing_label(&own, labels)) {
         return Some(format!("By its label {key}, {id} may not belong in this namespace."));
     }
-    let word = pattern!(r"\b(load.?test|stress|bench(mark)?|debug|tmp|temp|scratch|experiment|copy|old)\b")
-        .find(&id.name)?;
-    Some(format!("By the word {} in its name, {id} may not be worth more room.", word.as_str()))
+    let word = word_for_temporary(&id.name)?;
+    Some(format!("By the word {word} in its name, {id} may not be worth more room."))
+}
+
+fn word_for_temporary(name: &str) -> Option<&str> {
+    Some(
+        pattern!(r"\b(load.?test|stress|bench(mark)?|debug|tmp|temp|scratch|experiment|copy|old)\b")
+            .find(name)?
+            .as_str(),
+    )
 }
 
 /// The keys of the quota that have no room for the demands.

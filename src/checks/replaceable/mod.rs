@@ -4,11 +4,13 @@
 //! has is a doubt.
 
 mod admission;
+mod clients;
 mod work;
 
 use std::collections::BTreeSet;
 
 pub use admission::refusal;
+pub use clients::held_by_clients;
 use serde_json::Value;
 pub use work::{takes_on_jobs, unknown_work, work_in_hand};
 

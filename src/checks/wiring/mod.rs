@@ -9,7 +9,7 @@ mod missing;
 mod ports;
 mod probes;
 pub mod purpose;
-mod routes;
+pub mod routes;
 mod services;
 pub mod sockets;
 

@@ -12,10 +12,10 @@ use crate::words::join;
 
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(10);
 
-const INGRESS: Kind = Kind::new("networking.k8s.io/v1", "Ingress", "ingresses");
+pub const INGRESS: Kind = Kind::new("networking.k8s.io/v1", "Ingress", "ingresses");
 
 /// The `service` of each of an Ingress's backends.
-fn backends(ingress: &Object) -> Vec<&Value> {
+pub fn backends(ingress: &Object) -> Vec<&Value> {
     let paths = ingress.items("spec.rules").iter().flat_map(|rule| rule.items("http.paths"));
     let all = paths.map(|path| path.at("backend")).chain([ingress.at("spec.defaultBackend")]);
     // This port name has the AWS Load Balancer Controller take an action from an annotation, and no Service.

@@ -11,6 +11,7 @@ use crate::systems::View;
 pub const NEEDS: &[Need] = &[
     IDENTITY,
     super::needs::SYNCERS,
+    super::needs::CLIENTS,
     Need::read(
         Scope::Namespace,
         "get list",

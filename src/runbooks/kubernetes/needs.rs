@@ -86,6 +86,13 @@ pub const VOLUMES: Need = Need::read(
     "Whether the data of a claim that goes with a Pod is retained.",
 );
 
+pub const CLIENTS: Need = Need::read(
+    Namespace,
+    "list",
+    "services ingresses.networking.k8s.io",
+    "Whether clients hold on to one Pod.",
+);
+
 pub const EVICT: Need =
     Need::write(Namespace, "create", "pods/eviction", "To replace Pods within their disruption budgets.");
 

@@ -19,7 +19,13 @@ pub const NEEDS: &[Need] = &[
     Need::read(Scope::Namespace, "get list", "poddisruptionbudgets.policy", "The budgets."),
     needs::WORKLOADS,
     needs::LOGS,
-    Need::read(Scope::Namespace, "list", "services", "Whether clients hold on to one Pod."),
+    needs::CLIENTS,
+    Need::read(
+        Scope::Namespace,
+        "list",
+        "horizontalpodautoscalers.autoscaling",
+        "Whether a workload has a Pod to spare.",
+    ),
     Need::read(
         Scope::Cluster,
         "get",

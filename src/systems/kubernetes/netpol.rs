@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use k8s_openapi::api::networking::v1::{IPBlock, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::selector::{self, Labels};
@@ -100,12 +101,16 @@ impl Policy<'_> {
     }
 }
 
+fn drop_exceptions(selector: &mut LabelSelector) {
+    if let Some(terms) = &mut selector.match_expressions {
+        terms.retain(|term| !["NotIn", "DoesNotExist"].contains(&term.operator.as_str()));
+    }
+}
+
 fn without_exceptions(peer: &NetworkPolicyPeer) -> NetworkPolicyPeer {
     let mut peer = peer.clone();
     for selector in [&mut peer.pod_selector, &mut peer.namespace_selector].into_iter().flatten() {
-        if let Some(terms) = &mut selector.match_expressions {
-            terms.retain(|term| !["NotIn", "DoesNotExist"].contains(&term.operator.as_str()));
-        }
+        drop_exceptions(selector);
     }
     // A rule for the internet excepts whole private ranges, which says nothing about any one host in them.
     if let Some(exceptions) = peer.ip_block.as_mut().and_then(|block| block.except.as_mut()) {
@@ -134,6 +139,18 @@ impl<'a> Policies<'a> {
         let selects =
             |policy: &Policy| policy.spec.pod_selector.iter().all(|wanted| selector::matches(wanted, labels));
         self.0.iter().filter(|policy| policy.restricts(direction) && selects(policy)).collect()
+    }
+
+    /// A policy that allows some egress, and that would be for these Pods but for a term that leaves them out.
+    pub fn passing_over(&self, labels: &Labels) -> Option<&Policy<'a>> {
+        self.0.iter().find(|policy| {
+            let Some(wanted) = &policy.spec.pod_selector else { return false };
+            let mut wider = wanted.clone();
+            drop_exceptions(&mut wider);
+            policy.spec.egress.as_ref().is_some_and(|rules| !rules.is_empty())
+                && !selector::matches(wanted, labels)
+                && selector::matches(&wider, labels)
+        })
     }
 
     /// The policies that name this destination in a rule of egress, whichever Pods they are for.

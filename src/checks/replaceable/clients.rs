@@ -1,0 +1,62 @@
+//! Clients that hold on to one Pod, and lose something when it goes.
+
+use serde_json::Value;
+
+use crate::checks::wiring::routes::{self, INGRESS};
+use crate::systems::kubernetes::kinds::SERVICE;
+use crate::systems::kubernetes::{Json, Object, selector};
+use crate::systems::{Request, View};
+use crate::words::pattern;
+
+/// A proxy that waits longer than this for a reply is there for connections that last.
+const LONGEST_REQUEST_SECONDS: u64 = 600;
+
+pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Option<String> {
+    // Nothing is evicted in a scan.
+    if view.is_scan() {
+        return None;
+    }
+    let beside_it = |kind| {
+        let all = view.if_recorded(|| view.objects(Request::list(kind, view.namespace())));
+        all.unwrap_or_default().iter().filter(|other| other.namespace() == workload.namespace())
+    };
+    let labels = template.map("metadata.labels");
+    for service in beside_it(SERVICE) {
+        let wanted = service.map("spec.selector");
+        if wanted.is_empty() || !selector::contains(&labels, &wanted) {
+            continue;
+        }
+        let leads_to_it = |ingress: &&Object| {
+            routes::backends(ingress).iter().any(|backend| backend["name"] == service.name())
+        };
+        let sticky = Some(service).filter(|service| is_sticky(service));
+        if let Some(way) = sticky
+            .or_else(|| beside_it(INGRESS).filter(leads_to_it).find(|ingress| keeps_connections(ingress)))
+        {
+            return Some(format!("Through {way}, clients hold on to one Pod of {workload}."));
+        }
+    }
+    None
+}
+
+fn is_sticky(service: &Object) -> bool {
+    service.text("spec.clusterIP") == "None"
+        || service.text("spec.sessionAffinity") == "ClientIP"
+        || service.text("spec.externalTrafficPolicy") == "Local"
+        || keeps_connections(service)
+}
+
+/// By the annotations that ingress controllers and load balancers take, or by a path for WebSockets.
+fn keeps_connections(object: &Object) -> bool {
+    let lasts = pattern!("(?i)websocket|affinity|sticky|stickiness|session");
+    let is_long = |key: &str, value: &str| {
+        key.contains("timeout")
+            && value.trim_end_matches('s').parse().is_ok_and(|seconds: u64| seconds > LONGEST_REQUEST_SECONDS)
+    };
+    let mut paths = object.items("spec.rules").iter().flat_map(|rule| rule.items("http.paths"));
+    object
+        .map("metadata.annotations")
+        .into_iter()
+        .any(|(key, value)| lasts.is_match(key) || is_long(key, value))
+        || paths.any(|path| pattern!(r"\b(ws|websockets?|socket\.io|stream)\b").is_match(path.text("path")))
+}
