@@ -147,15 +147,10 @@ pub fn unexplained_mark(limit: &Object, is_known: impl Fn(&str) -> bool) -> Opti
     stated(limit).or(Some(format!("{limit} is marked with {key}, which may say why it is as it is.")))
 }
 
-/// The doubt for loosening a limit that a person, or a program that deploys nothing, has edited since it was made.
+/// The doubt for loosening a limit that a person has edited since it was made.
 pub fn edited_since(limit: &Object) -> Option<String> {
-    let deploys =
-        pattern!("(?i)^(kubectl|helm|argocd|kustomize|flux|terraform|hashicorp|pulumi|triage|kube-)");
     let is_an_edit = |entry: &&Value| {
-        let manager = entry.text("manager");
-        let is_a_program = !deploys.is_match(manager) && entry.time("time") > limit.created();
-        entry["fieldsV1"].has("f:spec")
-            && (["kubectl-edit", "kubectl-patch"].contains(&manager) || is_a_program)
+        ["kubectl-edit", "kubectl-patch"].contains(&entry.text("manager")) && entry["fieldsV1"].has("f:spec")
     };
     let entry = limit.items("metadata.managedFields").iter().find(is_an_edit)?;
     Some(format!(
