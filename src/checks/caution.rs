@@ -244,7 +244,7 @@ pub fn tied_to_its_node(spec: &Value) -> Option<String> {
 /// The doubts about volumes that end with a Pod of this spec, and that do not look like scratch space.
 pub fn kept_in_the_pod(spec: &Value) -> Vec<String> {
     let is_scratch = pattern!(
-        r"(?i)\b(tmp|temp|caches?|scratch|run|logs?|shm|sock(et)?s?|secrets?|certs?|istio|conf(ig)?)\b"
+        r"(?i)\b(tmp|temp|caches?|scratch|shm|sock(et)?s?|secrets?|certs?|istio|conf(ig)?)\b|/(run|logs?)\b"
     );
     let is_data = pattern!(
         r"(?i)upload|spool|queue|outbox|session|record|export|pending|\b(wal|db|audit|state|data)\b"

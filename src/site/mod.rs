@@ -311,7 +311,9 @@ impl Default for Worker {
     fn default() -> Self {
         Self {
             received: Pattern::new(r"(?i)\b(received|dequeued|picked up)\b"),
-            processed: Pattern::new(r"(?i)\b(processed|completed|succeeded|finished|(job|task) \S+ done)\b"),
+            processed: Pattern::new(
+                r"(?i)\b(processed|completed|succeeded|finished (job|task)|(job|task) \S+ (finished|done))\b",
+            ),
         }
     }
 }

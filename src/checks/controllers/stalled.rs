@@ -28,7 +28,10 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     let is_stuck = match (condition.text("type"), condition.text("status")) {
         ("Stalled" | "Degraded", "True") | ("Accepted" | "ResolvedRefs" | "Programmed", "False") => true,
         ("Ready" | "Synced" | "Available" | "Healthy", "False" | "Unknown") => {
-            has_failed || (lasted > FAR_TOO_LONG && !is_meant)
+            // Under these types, a reason such as `FailoverFailed` is not the absence of a failure.
+            has_failed
+                || pattern!("Fail|Error|Invalid").is_match(reason)
+                || (lasted > FAR_TOO_LONG && !is_meant)
         }
         // A run that has ended, such as a pipeline's or a backup's, is no loop that has stopped.
         ("Succeeded" | "Complete" | "Completed" | "Finished" | "Failed", _) => false,

@@ -32,7 +32,8 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
     }
     if let Some(policy) = policies
         .passing_over(&case.workload.labels())
-        .filter(|policy| !policy.object.name().starts_with(ALLOW_PREFIX))
+        .into_iter()
+        .find(|policy| !policy.object.name().starts_with(ALLOW_PREFIX))
     {
         doubts.push(format!("{} makes an exception of the Pods of {id}.", policy.object));
     }

@@ -11,7 +11,7 @@ use crate::systems::kubernetes::intent::is_routine;
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::references::{self, Reference};
 use crate::systems::kubernetes::{Json, Object, container};
-use crate::words::{excerpt, pattern};
+use crate::words::pattern;
 
 /// The logs of this many Pods speak for a workload.
 const PODS_READ: usize = 3;
@@ -47,8 +47,8 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
     {
         return Some(format!("By its command, container {} keeps state in memory.", each.text("name")));
     }
-    let (pod, line) = find_logged(view, template, pods, tells_of_work_in_hand)?;
-    Some(format!("{pod} may be in the middle of something. It logs: {line}"))
+    let pod = one_that_logs(view, template, pods, tells_of_work_in_hand)?;
+    Some(format!("By the end of its log, {pod} may be in the middle of something."))
 }
 
 /// The doubt about Pods that take on jobs, by their name or their variables. A job may be lost with its Pod.
@@ -88,17 +88,18 @@ pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<S
             reference.kind.name, reference.name
         ));
     }
-    let (pod, line) = find_logged(view, template, pods, |line| !tells_of_serving(line))?;
-    Some(format!("It is not known what {pod} would lose. It logs: {line}"))
+    let pod = one_that_logs(view, template, pods, |line| !tells_of_serving(line))?;
+    Some(format!("By the end of its log, {pod} does more than serve requests."))
 }
 
-/// One of the latest lines that a running Pod has logged.
-fn find_logged<'a>(
+/// A running Pod with such a line at the end of its log. The line is never quoted: these Pods may have been listed
+/// without their spec, and then nothing says which Secrets it could hold.
+fn one_that_logs<'a>(
     view: &View,
     template: &Value,
     pods: &[&'a Object],
     matches: fn(&str) -> bool,
-) -> Option<(&'a Object, String)> {
+) -> Option<&'a Object> {
     // Nothing is evicted in a scan.
     if view.is_scan() {
         return None;
@@ -106,8 +107,8 @@ fn find_logged<'a>(
     for &pod in pods.iter().filter(|pod| pod.text("status.phase") == "Running").take(PODS_READ) {
         for each in template.items("spec.containers") {
             let log = view.if_recorded(|| view.log(pod, each.text("name"), false)).unwrap_or_default();
-            if let Some(line) = log.lines().rev().take(LATEST_LINES).find(|line| matches(line)) {
-                return Some((pod, excerpt(line)));
+            if log.lines().rev().take(LATEST_LINES).any(matches) {
+                return Some(pod);
             }
         }
     }

@@ -141,16 +141,17 @@ impl<'a> Policies<'a> {
         self.0.iter().filter(|policy| policy.restricts(direction) && selects(policy)).collect()
     }
 
-    /// A policy that allows some egress, and that would be for these Pods but for a term that leaves them out.
-    pub fn passing_over(&self, labels: &Labels) -> Option<&Policy<'a>> {
-        self.0.iter().find(|policy| {
+    /// The policies that allow some egress, and that would be for these Pods but for a term that leaves them out.
+    pub fn passing_over(&self, labels: &Labels) -> Vec<&Policy<'a>> {
+        let passes_over = |policy: &&Policy| {
             let Some(wanted) = &policy.spec.pod_selector else { return false };
             let mut wider = wanted.clone();
             drop_exceptions(&mut wider);
             policy.spec.egress.as_ref().is_some_and(|rules| !rules.is_empty())
                 && !selector::matches(wanted, labels)
                 && selector::matches(&wider, labels)
-        })
+        };
+        self.0.iter().filter(passes_over).collect()
     }
 
     /// The policies that name this destination in a rule of egress, whichever Pods they are for.

@@ -26,8 +26,7 @@ fn nine_thousand_are_listed_by_the_page_and_each_is_checked() {
         calls.map(|call| (call.name, call.form)).collect::<BTreeSet<_>>().len()
     };
     let asked = distinct("DescribeSnapshotAttribute");
-    assert_eq!((distinct("DescribeSnapshots"), asked), (10, 9398));
-    assert!(distinct("") - asked <= 20);
+    assert_eq!((distinct("DescribeSnapshots"), asked, distinct("") - asked), (10, 9398, 20));
 }
 
 #[test]
