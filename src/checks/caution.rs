@@ -144,13 +144,8 @@ fn work_in_hand(view: &View, workload: &Object, pods: &[&Object]) -> Option<Stri
 /// An operator writes its own value back, and what it wrote is what someone asked of it.
 fn of_an_operator(object: &Object) -> Option<String> {
     let owner = object.controller()?;
-    (!kinds::guess(owner.text("apiVersion"), owner.text("kind")).is_built_in()).then(|| {
-        format!(
-            "{object} belongs to {} {}, which may write its own value back.",
-            owner.text("kind"),
-            owner.text("name")
-        )
-    })
+    let is_built_in = kinds::guess(owner.text("apiVersion"), owner.text("kind")).is_built_in();
+    if is_built_in { None } else { intent::controlled(object) }
 }
 
 /// Such a write only makes a controller try again.

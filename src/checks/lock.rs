@@ -180,10 +180,7 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     {
         return Some(format!("Read its key {key} first."));
     }
-    let is_at_work = |case: &&Case| {
-        case.workload.is_job() && case.failing.is_empty() && case.workload.active_pods().any(pod::is_ready)
-    };
-    let job = scene.cases.iter().find(is_at_work).filter(|_| holder.is_none())?;
+    let job = scene.cases.iter().find(|case| holder.is_none() && case.is_job_at_work())?;
     Some(format!("It names no holder, and {} is running.", job.workload.id))
 }
 

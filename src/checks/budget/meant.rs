@@ -20,8 +20,9 @@ pub fn doubts(scene: &Scene, budget: &Budget, cases: &[&Case], statement: Option
     let mut doubts = Vec::from_iter(statement.or_else(|| has_a_purpose(scene, budget.object, cases)));
     // Once there is room, a drain takes the Pods.
     doubts.extend(caution::losses(&budget.pods));
+    let common = CommonAnnotations::among(scene.cases.iter().map(|case| case.workload.top));
     for case in cases {
-        doubts.extend(against_losing_a_pod(scene, case));
+        doubts.extend(against_losing_a_pod(scene, case, &common));
     }
     if doubts.is_empty() && !scene.view.is_scan() {
         let reads = scene.view.track();
@@ -60,11 +61,10 @@ fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<Stri
 }
 
 /// Why the budget may be right to hold this workload's Pods for now.
-fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
+fn against_losing_a_pod(scene: &Scene, case: &Case, common: &CommonAnnotations) -> Vec<String> {
     let top = case.workload.top;
     let mut doubts = Vec::from_iter(intent::against_eviction(top));
     doubts.extend(replaceable::unusual_spec(top, case.workload.spec()));
-    let common = CommonAnnotations::among(scene.cases.iter().map(|other| other.workload.top));
     doubts.extend(common.unexplained(top));
     let reads = scene.view.track();
     let template = case.workload.template();
@@ -85,9 +85,7 @@ fn against_losing_a_pod(scene: &Scene, case: &Case) -> Vec<String> {
             .push(format!("{top} is between two revisions, so a new Pod may not be like the one that goes."));
     }
     let has_restarted = |pod: &Object| {
-        let mut ends =
-            pod::statuses(pod).filter_map(|(status, _)| status.time("lastState.terminated.finishedAt"));
-        ends.any(|end| scene.view.since(end) < SignedDuration::from_hours(1))
+        pod::last_restart(pod).is_some_and(|time| scene.view.since(time) < SignedDuration::from_hours(1))
     };
     if case.workload.active_pods().any(has_restarted) {
         doubts.push(format!("Pods of {top} have restarted within the hour, so it may need every one."));

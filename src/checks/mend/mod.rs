@@ -21,7 +21,7 @@ use super::{Scene, backlog};
 use crate::error::{Error, Result};
 use crate::plan::{Change, Condition, Edit, Field, Plan, Risk, Severity, Step, Work};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, JOB, POD, SECRET};
-use crate::systems::kubernetes::{Json, Object, references};
+use crate::systems::kubernetes::{Json, Object, intent, references};
 use crate::words::{count, join, quote};
 
 /// What the operator has said.
@@ -269,14 +269,7 @@ fn redirect<'a>(
             }
             copies::spare_canaries(scene, plan, swap.object, &swap.pointer);
             bars.extend(bar(scene, swap.object).map(|reason| format!("{reason} There, {}.", fix.label)));
-            if let Some(owner) = swap.object.controller() {
-                flaw.doubts.push(format!(
-                    "{} belongs to {} {}, which may write its own value back.",
-                    swap.object,
-                    owner.text("kind"),
-                    owner.text("name")
-                ));
-            }
+            flaw.doubts.extend(intent::controlled(swap.object));
         }
         follows.push(copied);
     }

@@ -53,13 +53,12 @@ fn is_owned_by(pod: &Object, kind: &Kind) -> bool {
     pod.controller().is_some_and(|owner| owner["kind"] == *kind.name)
 }
 
-/// Why a Pod that its controller would replace may need the annotation all the same.
-fn why_meant(pod: &Object, workload: Option<&Object>) -> Option<String> {
-    if let Some(remark) = workload.into_iter().chain([pod]).find_map(intent::stated) {
-        return Some(remark);
-    }
+/// Why the Pods of a workload that would replace them may need the annotation all the same.
+fn why_meant(workload: &Object) -> Option<String> {
     // Only the metadata of a bare ReplicaSet is read.
-    let workload = workload.filter(|workload| workload.has("spec"))?;
+    if !workload.has("spec") {
+        return None;
+    }
     let template = template(workload);
     if template["metadata"]["annotations"][DO_NOT_DISRUPT].is_null() {
         return Some(format!(
@@ -137,6 +136,8 @@ impl<'a> Census<'a> {
             if theirs.is_empty() { BTreeSet::new() } else { others.iter().map(|node| node.name()).collect() };
 
         let mut groups = BTreeMap::<(ObjectRef, Fate), Group>::new();
+        // A workload is judged once, however many Pods it has.
+        let mut judged = BTreeMap::new();
         for pod in carriers {
             let parent = pod.controller();
             let grandparent = parent
@@ -152,7 +153,14 @@ impl<'a> Census<'a> {
             let owner = top.and_then(|it| by_uid.get(it.text("uid")));
             let labels = [pod.labels(), owner.map_or_else(|| pod.labels(), |it| it.labels())];
             census.idle.retain(|selector| !labels.iter().any(|it| selector.matches(it)));
-            let doubt = why_meant(pod, owner.copied());
+            let (remark, by_template) = match owner {
+                Some(owner) => judged
+                    .entry(owner.uid())
+                    .or_insert_with(|| (intent::stated(owner), why_meant(owner)))
+                    .clone(),
+                None => (None, None),
+            };
+            let doubt = remark.or_else(|| intent::stated(pod)).or(by_template);
             let fate = if !pod::is_active(pod)
                 || !karpenter::holds_on(pod, view.now())
                 || unmanaged.contains(pod.text("spec.nodeName"))

@@ -73,10 +73,7 @@ impl Shortfall<'_> {
                 let is_a_sibling = other.workload.top.uid() == top.uid()
                     || other.workload.spec()["containers"][0]["image"]
                         == case.workload.spec()["containers"][0]["image"];
-                other.workload.is_job()
-                    && is_a_sibling
-                    && other.failing.is_empty()
-                    && other.workload.active_pods().any(pod::is_ready)
+                is_a_sibling && other.is_job_at_work()
             };
             if case.workload.is_job()
                 && let Some(running) = scene.cases.iter().find(is_at_work)
@@ -185,8 +182,7 @@ fn is_a_stray(scene: &Scene, case: &Case) -> Option<String> {
         return None;
     }
     let id = &case.workload.id;
-    let mut own = case.workload.top.labels();
-    own.extend(case.workload.labels());
+    let own = case.workload.all_labels();
     let running = scene.cases.iter().filter(|other| other.workload.active_pods().next().is_some());
     let mut surroundings: Vec<_> =
         running.flat_map(|other| [other.workload.top.labels(), other.workload.labels()]).collect();

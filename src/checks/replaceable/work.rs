@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::checks::caution;
-use crate::checks::scene::LATEST_LINES;
+use crate::checks::scene::latest_lines;
 use crate::systems::View;
 use crate::systems::kubernetes::intent::is_routine;
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
@@ -104,15 +104,9 @@ fn one_that_logs<'a>(
     if view.is_scan() {
         return None;
     }
-    for &pod in pods.iter().filter(|pod| pod.text("status.phase") == "Running").take(PODS_READ) {
-        for each in template.items("spec.containers") {
-            let log = view.if_recorded(|| view.log(pod, each.text("name"), false)).unwrap_or_default();
-            if log.lines().rev().take(LATEST_LINES).any(matches) {
-                return Some(pod);
-            }
-        }
-    }
-    None
+    let mut running =
+        pods.iter().copied().filter(|pod| pod.text("status.phase") == "Running").take(PODS_READ);
+    running.find(|pod| latest_lines(view, pod, template.at("spec")).any(matches))
 }
 
 fn tells_of_serving(line: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The finding for a workload's stale Pods, and the steps that replace them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::inspect::Difference;
@@ -8,7 +9,7 @@ use super::survey::{Survey, missing_input};
 use super::suspects::Suspect;
 use super::{Options, replace};
 use crate::checks::repair::{Basis, Motive, Repair};
-use crate::checks::scene::LATEST_LINES;
+use crate::checks::scene::latest_lines;
 use crate::checks::{Scene, caution, network_errors, replaceable};
 use crate::plan::{Finding, Op, Plan, Step, Work};
 use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, POD};
@@ -192,32 +193,27 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
         .max_by_key(|pod| pod.created())?;
     let reads = view.track();
     let mut is_troubled = false;
-    for container in current.items("spec.containers") {
-        let log = view.if_recorded(|| view.log(current, container.text("name"), false)).unwrap_or_default();
-        for line in log.lines().rev().take(LATEST_LINES).filter(|line| network_errors::is_any_error(line)) {
-            let is_named = |(_, difference): &(_, &Difference)| {
-                line.contains(&difference.name)
-                    || (difference.configured.len() > 5 && line.contains(&difference.configured))
-            };
-            // The line itself may have the value in it.
-            if let Some((_, difference)) = survey.differences().find(is_named) {
-                return Some(format!(
-                    "{current} has the current {}, and logs an error about it",
-                    difference.name
-                ));
-            }
-            if network_errors::is_failure(line) || pattern!(r"(?i)\b(error|fatal|panic)\b").is_match(line) {
-                is_troubled = true;
-            }
+    for line in
+        latest_lines(view, current, current.at("spec")).filter(|line| network_errors::is_any_error(line))
+    {
+        let is_named = |(_, difference): &(_, &Difference)| {
+            line.contains(&difference.name)
+                || (difference.configured.len() > 5 && line.contains(&difference.configured))
+        };
+        // The line itself may have the value in it.
+        if let Some((_, difference)) = survey.differences().find(is_named) {
+            return Some(format!(
+                "{current} has the current {}, and logs an error about it",
+                difference.name
+            ));
+        }
+        if network_errors::is_failure(line) || pattern!(r"(?i)\b(error|fatal|panic)\b").is_match(line) {
+            is_troubled = true;
         }
     }
     // An error that the stale Pods log too is not the current value's doing.
-    let logs_errors = |victim: &&Object| {
-        let logs = victim.items("spec.containers").iter();
-        let mut logs =
-            logs.filter_map(|each| view.if_recorded(|| view.log(victim, each.text("name"), false)));
-        logs.any(|log| log.lines().rev().take(LATEST_LINES).any(network_errors::is_any_error))
-    };
+    let logs_errors =
+        |victim: &&Object| latest_lines(view, victim, victim.at("spec")).any(network_errors::is_any_error);
     if is_troubled && !survey.victims.iter().any(logs_errors) {
         return Some(format!("{current} has the current values, and logs errors that the others do not"));
     }
@@ -229,6 +225,7 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
 fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
     let is_asked_for = options.delete_blocked || !options.focus.names.is_empty();
     let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
+    let is_missed = LazyCell::new(|| complains(scene, survey));
     let is_a_switch = pattern!("(?i)^(true|false|on|off|yes|no|enabled|disabled|0|1)$");
     let is_a_placeholder =
         pattern!(r"(?i)change.?me|replace.?me|placeholder|\b(todo|tbd|fixme|xxx+)\b|^<.*>$|\$\{|\{\{");
@@ -237,7 +234,7 @@ fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) ->
         if is_a_placeholder.is_match(configured) {
             return Some(format!("{name} looks like a placeholder"));
         }
-        if !difference.is_blank() || is_asked_for || complains(scene, survey) {
+        if !difference.is_blank() || is_asked_for || *is_missed {
             continue;
         }
         if !is_tried {

@@ -5,6 +5,7 @@ mod evictions;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 use crate::plan::Kind;
 use crate::site::Site;
@@ -22,7 +23,7 @@ pub const SUSPENDED: &str = "triage/suspended-for-repair";
 const PODS_SAMPLED: usize = 2;
 
 /// An earlier line may be about a cause that is gone.
-pub const LATEST_LINES: usize = 20;
+const LATEST_LINES: usize = 20;
 
 pub struct Scene<'a> {
     pub view: &'a View<'a>,
@@ -59,6 +60,14 @@ pub fn last_seen(event: &Object) -> Option<Timestamp> {
         .iter()
         .find_map(|path| event.time(path))
         .or(event.created())
+}
+
+/// The last few lines of each of the containers of `spec` in this Pod, the latest of each first.
+pub fn latest_lines<'a>(view: &View<'a>, pod: &Object, spec: &Value) -> impl Iterator<Item = &'a str> {
+    spec.items("containers").iter().flat_map(move |container| {
+        let log = view.if_recorded(|| view.log(pod, container.text("name"), false));
+        log.unwrap_or_default().lines().rev().take(LATEST_LINES)
+    })
 }
 
 impl<'a> Scene<'a> {
@@ -220,15 +229,8 @@ impl<'a> Scene<'a> {
     /// probe, a program that keeps retrying is Ready.
     pub fn lately_logged(&self, case: &Case<'a>, matches: impl Fn(&str) -> bool) -> Option<String> {
         let pod = case.workload.active_pods().next().filter(|_| case.failing.is_empty())?;
-        for container in pod.items("spec.containers") {
-            let log = self.view.if_recorded(|| self.view.log(pod, container.text("name"), false));
-            if let Some(line) =
-                log.unwrap_or_default().lines().rev().take(LATEST_LINES).find(|line| matches(line))
-            {
-                return Some(format!("{} logs: {}", pod.name(), excerpt(line)));
-            }
-        }
-        None
+        let line = latest_lines(self.view, pod, pod.at("spec")).find(|line| matches(line))?;
+        Some(format!("{} logs: {}", pod.name(), excerpt(line)))
     }
 
     /// The line most likely to say what went wrong.
@@ -288,6 +290,11 @@ impl<'a> Case<'a> {
         let unstarted = self.workload.active_pods().all(|pod| !pod::is_scheduled(pod));
         self.rerun.is_some()
             || (unstarted && (self.missing > 0 || self.workload.active_pods().next().is_some()))
+    }
+
+    /// A Job with a Pod that runs, and none that fails.
+    pub fn is_job_at_work(&self) -> bool {
+        self.workload.is_job() && self.failing.is_empty() && self.workload.active_pods().any(pod::is_ready)
     }
 
     /// Its surroundings must be right for it to recover.

@@ -115,8 +115,7 @@ impl<'a> Need<'_, 'a> {
         let before = self.before(pointer);
         let mut fixes = Vec::new();
         let mut evidence = Vec::new();
-        let mut own_labels = self.top.labels();
-        own_labels.extend(self.scene.cases[self.index].workload.labels());
+        let own_labels = self.scene.cases[self.index].workload.all_labels();
         for object in all {
             let is_earlier = before == Some(object.name());
             let is_same_name = (names::is_misspelling(name, object.name())

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::pods::main_container;
+use super::pods::{main_container, sidecars};
 use super::{Program, is_named_like_a_worker};
 use crate::checks::{Scene, calls, wiring};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, container, pod, references};
+use crate::systems::kubernetes::{Json, Object, pod, references};
 use crate::words::{pattern, sample};
 
 /// What a variable's name says that it is for: `queue` for `QUEUE_URL`.
@@ -87,14 +87,10 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
         doubts.push("Its rollout is held on purpose, so its Pods would not get the change.".to_owned());
     }
     doubts.extend(one_of_several(scene, address));
-    let main = main_container(own.template());
-    let is_beside = |each: &&Value| {
-        let lasts = own.spec().items("containers").contains(each) || each["restartPolicy"] == "Always";
-        lasts
-            && each["name"] != main["name"]
-            && !pattern!("istio|linkerd|exporter|log|fluent|otel").is_match(each.text("name"))
-    };
-    if let Some(sidecar) = container::all(own.spec()).find(is_beside) {
+    let is_no_tunnel = pattern!("istio|linkerd|exporter|log|fluent|otel");
+    if let Some(sidecar) =
+        sidecars(own.template(), own.spec()).find(|each| !is_no_tunnel.is_match(each.text("name")))
+    {
         doubts.push(format!(
             "Container {} may be the tunnel that it is meant to call on localhost.",
             sidecar.text("name")

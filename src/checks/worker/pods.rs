@@ -45,6 +45,12 @@ pub(super) fn main_container(template: &Value) -> &Value {
     marked.or(by_name).or(own().next()).or(all.first()).unwrap_or(&Value::Null)
 }
 
+/// The containers of `spec` that run beside the template's main one for the Pod's whole life.
+pub(super) fn sidecars<'a>(template: &'a Value, spec: &'a Value) -> impl Iterator<Item = &'a Value> {
+    let native = spec.items("initContainers").iter().filter(|init| init["restartPolicy"] == "Always");
+    native.chain(spec.items("containers")).filter(|each| each["name"] != main_container(template)["name"])
+}
+
 /// How the container's last run ended, if it died lately with a job in hand. It may have been well since.
 fn died_at_work(scene: &Scene, pod: &Object, container: &str) -> Option<String> {
     let (status, _) = pod::statuses(pod).find(|(status, _)| status["name"] == container)?;
@@ -100,11 +106,7 @@ pub fn check<'a>(scene: &Scene<'a>, options: &Options<'a>) -> Plan {
             .filter(|it| !it.is_terminating() && !scene.is_old(case))
             .copied()
             .collect();
-        let has_died = |pod: &&Object| {
-            let mut ends =
-                pod::statuses(pod).filter_map(|(status, _)| status.time("lastState.terminated.finishedAt"));
-            ends.any(|time| view.since(time) < LATELY)
-        };
+        let has_died = |pod: &&Object| pod::last_restart(pod).is_some_and(|time| view.since(time) < LATELY);
         let is_passed_over = !is_named
             && (options.worker.is_some()
                 || (view.is_scan() && !case.fails_at_runtime() && !pods.iter().any(has_died)));
@@ -298,11 +300,7 @@ impl Setting for Cluster<'_, '_> {
     fn has_sidecar(&self, worker: usize, port: u16) -> bool {
         let workload = &self.scene.cases[worker].workload;
         let spec = workload.pods.first().map_or(workload.spec(), |it| it.at("spec"));
-        let others =
-            container::all(spec).filter(|it| it["name"] != main_container(workload.template())["name"]);
-        let mut lasting =
-            others.filter(|it| !spec.items("initContainers").contains(it) || it["restartPolicy"] == "Always");
-        lasting.any(|it| {
+        sidecars(workload.template(), spec).any(|it| {
             it.items("ports").iter().any(|own| own.int("containerPort") == Some(port.into()))
                 || container::argv(it).join(" ").contains(&port.to_string())
                 || it.items("env").iter().any(|variable| {

@@ -174,6 +174,16 @@ pub fn dividing_label<'a>(one: &Labels<'a>, other: &Labels) -> Option<&'a str> {
     one.iter().filter(differs).map(|(key, _)| *key).find(|key| divides(key))
 }
 
+/// The doubt for editing an object that has a controller.
+pub fn controlled(object: &Object) -> Option<String> {
+    let owner = object.controller()?;
+    Some(format!(
+        "{object} belongs to {} {}, which may write its own value back.",
+        owner.text("kind"),
+        owner.text("name")
+    ))
+}
+
 /// The doubt for a repair that lets a drain take the workload's Pods.
 pub fn against_eviction(workload: &Object) -> Option<String> {
     let about_its_pods = pattern!("(?i)evict|drain|disrupt|restart|replica|pods?\\b|freez|frozen");

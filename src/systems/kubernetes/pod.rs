@@ -95,6 +95,11 @@ pub fn in_back_off(pod: &Object) -> bool {
         })
 }
 
+/// When a container of the Pod last ended, to be started again.
+pub fn last_restart(pod: &Object) -> Option<Timestamp> {
+    statuses(pod).filter_map(|(status, _)| status.time("lastState.terminated.finishedAt")).max()
+}
+
 /// A Pod of the template to send as a dry run. Admission has no use for commands and values, which may be secret.
 pub fn sample(template: &Value) -> Value {
     let mut spec = template.at("spec").clone();

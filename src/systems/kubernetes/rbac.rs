@@ -116,10 +116,8 @@ impl Rights {
                 same_resource(access) && (access.name.is_none() || access.name == right.name)
             };
             let is_asked = asked.iter().any(|access| is_same(access) && access.verb == right.verb);
-            let is_a_control = ["rbac.authorization.k8s.io", "networking.k8s.io", "policy"]
-                .contains(&right.group.as_str())
-                || ["pods", "serviceaccounts", "resourcequotas", "limitranges", "namespaces"]
-                    .contains(&right.resource.as_str());
+            let is_a_control =
+                is_a_control(right) || ["pods", "namespaces"].contains(&right.resource.as_str());
             let is_modest = match right.verb.as_str() {
                 _ if right.group == "*" || right.resource.contains('*') => false,
                 "get" | "list" | "watch" => !is_private(right) || asked.iter().any(|access| is_same(access)),
@@ -190,15 +188,19 @@ pub fn is_private(access: &Access) -> bool {
             .is_some_and(|(_, part)| !["status", "scale", "log"].contains(&part))
 }
 
+/// Whether it is about an object that sets what others may do.
+fn is_a_control(access: &Access) -> bool {
+    ["rbac.authorization.k8s.io", "networking.k8s.io", "policy"].contains(&access.group.as_str())
+        || ["serviceaccounts", "resourcequotas", "limitranges"].contains(&access.resource.as_str())
+}
+
 /// Whether to be given this access by the role opens more than a program's own objects: every Secret, a way into
 /// containers, the controls themselves, or the deletion of data.
 pub fn is_far_reaching(access: &Access, role: &Value) -> bool {
     let is_for_all = Rights::of(role).allows(&Access { name: None, ..access.clone() });
     let writes = !["get", "list", "watch"].contains(&access.verb.as_str());
-    let is_a_control = ["rbac.authorization.k8s.io", "networking.k8s.io", "policy"]
-        .contains(&access.group.as_str())
-        || ["serviceaccounts", "resourcequotas", "limitranges"].contains(&access.resource.as_str());
-    is_for_all && (is_private(access) || (writes && is_a_control) || access.verb.starts_with("delete"))
+    is_for_all
+        && (is_private(access) || (writes && is_a_control(access)) || access.verb.starts_with("delete"))
 }
 
 fn grants(right: &Access, wanted: &Access) -> bool {

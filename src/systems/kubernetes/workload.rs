@@ -165,6 +165,13 @@ impl<'a> Workload<'a> {
         self.template().map("metadata.labels")
     }
 
+    /// Its own labels and those of its Pods, which go first.
+    pub fn all_labels(&self) -> Labels<'a> {
+        let mut labels = self.top.labels();
+        labels.extend(self.labels());
+        labels
+    }
+
     pub fn account(&self) -> Subject {
         super::rbac::account_of(self.id.namespace.as_deref().unwrap_or_default(), self.spec())
     }
