@@ -1,6 +1,7 @@
 //! The tests' admission webhook, which runs in a Pod: `webhook FOLDER-WITH-tls.crt-AND-tls.key`.
 //!
-//! It admits every object whose name does not start with `invalid`. With `HANG` set, it answers no review.
+//! It admits every object whose name does not start with `invalid`. With `HANG` set, it answers no review, and with
+//! `SLOW` set, each after three seconds.
 
 #[path = "../tests/triage/support/https.rs"]
 mod https;
@@ -15,6 +16,9 @@ fn main() {
     https::serve(&listener, &folder.join("tls.crt"), &folder.join("tls.key"), |request| {
         while std::env::var_os("HANG").is_some() {
             std::thread::park();
+        }
+        if std::env::var_os("SLOW").is_some() {
+            std::thread::sleep(std::time::Duration::from_secs(3));
         }
         let is_valid = !request["name"].as_str().unwrap_or_default().starts_with("invalid");
         json!({"allowed": is_valid, "status": {"message": "the name is checked"}})

@@ -163,6 +163,30 @@ fn an_eviction_spares_a_pod_that_has_recovered_or_is_another() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn an_eviction_spares_a_leader_that_has_renewed_its_lease() {
+    let lab = Namespace::new("pasted-lease");
+    lab.build("deployment operator 'exec sleep 999'; available operator");
+    let holder = lab.kubectl("get pods -o jsonpath={.items[0].metadata.name}");
+    let renew_at = |second: u8| {
+        lab.apply(&format!(
+            "{{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {{name: leader}},
+              spec: {{holderIdentity: {holder}, leaseDurationSeconds: 2, renewTime: '2020-01-01T00:00:0{second}.000000Z'}}}}"
+        ));
+    };
+    renew_at(0);
+    let script = commands(&lab.run("controllers --watch 3s --repair restart"), "lease:leader");
+
+    renew_at(1);
+    assert!(paste(&lab, &script));
+    assert_eq!(lab.get(&format!("pod {holder}"))["metadata"]["deletionTimestamp"], Value::Null);
+
+    renew_at(0);
+    assert!(paste(&lab, &script));
+    lab.wait(&format!("--for=delete pod/{holder}"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_rollback_takes_the_variables_that_it_keeps_from_the_cluster() {
     let lab = Namespace::new("pasted-variables");
     let deployment = |image: &str, more: &str| {

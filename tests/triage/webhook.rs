@@ -302,6 +302,23 @@ fn a_wrong_authority_shows_in_a_dry_run_or_else_in_a_handshake() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
+fn one_that_no_write_can_try_must_answer_within_its_own_timeout() {
+    let lab = Guarded::stage("slow-review", "networkpolicies");
+    lab.patch(json!([
+        {"op": "replace", "path": "/webhooks/1/rules/0/operations", "value": ["DELETE"]},
+        {"op": "remove", "path": "/webhooks/0"},
+    ]));
+    lab.kubectl("set env deployment/guard SLOW=1");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
+    eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    lab.patch(json!([{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 1}]));
+    assert_has!(lab.run("webhook $NS-guard").exits(3).finding("webhook:")["evidence"], "a review sent to");
+}
+
+#[test]
 fn entries_that_were_left_loosened_are_restored_together() {
     let mut recording =
         Recording::of("webhook").replace(r#""failurePolicy":"Fail""#, r#""failurePolicy":"Ignore""#);

@@ -134,7 +134,11 @@ impl Namespace {
         let _turn = turn(false);
         LazyLock::force(&LOGGED_BEFORE);
         if std::env::var("NEXTEST_ATTEMPT").is_ok_and(|attempt| attempt != "1") {
-            // The attempt that failed has left these.
+            // The attempt that failed has left these, and a staged hook Job has a finalizer that nothing removes.
+            let release = r#"--type=merge -p '{"metadata":{"finalizers":null}}'"#;
+            for job in kubectl(&format!("-n {name} get jobs -o name")).lines() {
+                try_kubectl(&format!("-n {name} patch {job} {release}"), "");
+            }
             kubectl(&format!("delete namespace {name} {name}-system --ignore-not-found --timeout=120s"));
         }
         let manifests = include_str!("../../incidents/bleater/before.yaml");
