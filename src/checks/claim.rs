@@ -222,6 +222,7 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
             word.as_str()
         ));
     }
+    doubts.extend(less_than_was_wanted(broken, class));
     let shares_a_word =
         |name: &str| name.split('-').any(|word| word.len() > 2 && wanted.split('-').any(|own| own == word));
     let is_nearer = |other: &&Object| {
@@ -248,6 +249,26 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     doubts
+}
+
+/// The doubt about a class that is another sort of storage than the missing one's name says.
+fn less_than_was_wanted(broken: &Broken, class: &Object) -> Option<String> {
+    let Broken { claim, wanted, .. } = broken;
+    let offered = format!("{} {}", class.name(), class.text("provisioner"));
+    let is_on_the_node = pattern!("(?i)local|hostpath|lvm");
+    let systems = pattern!(
+        r"ceph|rook|longhorn|portworx|linstor|gluster|netapp|trident|ontap|vsphere|vsan|cinder|iscsi|mayastor|filestore|azurefile|\b(rbd|nfs|efs|smb|san|nas)\b"
+    );
+    if let Some(system) = systems.find(wanted).filter(|system| !offered.contains(system.as_str())) {
+        return Some(format!("By its name, {wanted} is {} storage, and {class} is not.", system.as_str()));
+    }
+    if !is_on_the_node.is_match(class.text("provisioner")) || is_on_the_node.is_match(wanted) {
+        return None;
+    }
+    let is_attached = pattern!(r"\b(ebs|gp[23]|io[12]|pd|rwo|block|csi|managed|network)\b").is_match(wanted);
+    let is_large = Quantity::parse(claim.text("spec.resources.requests.storage")) >= Quantity::parse("50Gi");
+    (is_attached || is_large)
+        .then(|| format!("{class} keeps data on one Node's disk, which may be lost or too small."))
 }
 
 /// The choice of a class, and the sentence that explains it.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::assert_has;
-use crate::support::{Namespace, Recording};
+use crate::support::{Namespace, Recording, eventually};
 
 const SECRET: &str = "Zk4q9vT2xLm8Rw3e";
 
@@ -47,6 +47,22 @@ fn the_source_is_fixed_the_pods_restarted_and_the_logs_searched_again() {
     for output in [&plan.stdout, &repair.stdout, &repair.stderr] {
         assert!(!output.contains(SECRET) && !output.contains(encoded));
     }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_debug_containers_log_is_searched() {
+    let lab = Namespace::new("debugged");
+    lab.build(&format!(
+        "k create secret generic api --from-literal=token={SECRET}; deployment web 'exec sleep 999'; available web"
+    ));
+    lab.assert_nothing_to_do("config-leak");
+    let pod = lab.kubectl("get pods -o name");
+    lab.kubectl(&format!("debug {pod} --image=$IMAGE --profile=general -c shell -- echo {SECRET}"));
+    eventually("it has logged", || lab.try_kubectl(&format!("logs {pod} -c shell")).stdout.contains(SECRET));
+    let plan = lab.run("config-leak").exits(3);
+    assert_has!(plan.finding("leak:web")["evidence"], "shell");
+    assert!(!plan.stdout.contains(SECRET));
 }
 
 #[test]

@@ -303,6 +303,22 @@ fn a_wrong_authority_shows_in_a_dry_run_or_else_in_a_handshake() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_replica_with_another_certificate_is_found_every_time() {
+    let lab = Guarded::stage("stale-replica", "networkpolicies");
+    lab.stage("webhook", "stale networkpolicies");
+    lab.kubectl("delete validatingwebhookconfiguration $NS-stale");
+    lab.kubectl("label pods --all serves=reviews");
+    lab.kubectl(r#"patch service guard -p '{"spec":{"selector":{"app":null,"serves":"reviews"}}}'"#);
+    let addresses = "get endpointslices -l kubernetes.io/service-name=guard -o jsonpath={..addresses}";
+    eventually("both Pods are behind it", || lab.kubectl(addresses).split_whitespace().count() == 2);
+    // A write meets either Pod by chance.
+    for _ in 0..5 {
+        lab.run("webhook $NS-guard").exits(3);
+    }
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn one_that_no_write_can_try_must_answer_within_its_own_timeout() {
     let lab = Guarded::stage("slow-review", "networkpolicies");
     lab.patch(json!([

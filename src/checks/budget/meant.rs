@@ -97,7 +97,7 @@ fn against_losing_a_pod(scene: &Scene, case: &Case, common: &CommonAnnotations) 
         && (pod.has("spec.nodeSelector") || pod.has("spec.affinity.nodeAffinity"))
         && let Some(Some(node)) =
             scene.view.if_recorded(|| scene.view.get(&NODE.at(None, pod.text("spec.nodeName"))))
-        && !symptoms::suits(node, pod)
+        && !symptoms::suits(node, pod.at("spec"))
     {
         doubts.push(format!(
             "The Pods of {top} no longer fit {node}, where one runs, so a new one may find no Node."

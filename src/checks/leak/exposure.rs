@@ -29,7 +29,9 @@ pub fn evidence(sightings: &[&Sighting]) -> Vec<String> {
     let line = |(name, all): (String, Vec<&Sighting>)| {
         let form = if all[0].secret.is_some() && all.iter().all(|it| it.encoded) { ", encoded" } else { "" };
         let pods: BTreeSet<&str> = all.iter().map(|it| it.pod.as_str()).collect();
-        format!("{name}{form}: {} in {}", count(all.iter().map(|it| it.lines).sum(), "line"), sample(pods))
+        let containers: BTreeSet<&str> = all.iter().map(|it| it.container.as_str()).collect();
+        let lines = count(all.iter().map(|it| it.lines).sum(), "line");
+        format!("{name}{form}: {lines} in {}, from container {}", sample(pods), sample(containers))
     };
     by_name.into_iter().map(line).collect()
 }

@@ -50,6 +50,17 @@ impl<'a> Earlier<'a> {
         images(self.top) == images(self.set)
     }
 
+    /// Whether the Pods would be set up as they were. Half of an old address with half of a new one has never worked.
+    fn has_same_settings(&self, fix: &Fix<'a>) -> bool {
+        let settings = |workload: &Value| -> Vec<Value> {
+            let containers = container::all(workload.at("spec.template.spec"));
+            containers
+                .flat_map(|each| ["env", "envFrom", "command", "args"].map(|key| each[key].clone()))
+                .collect()
+        };
+        settings(&Swapped::of(&fix.swaps).applied(self.top)) == settings(self.set)
+    }
+
     fn is_restored_by(&self, fix: &Fix<'a>) -> bool {
         let fixed = Swapped::of(&fix.swaps).applied(self.top);
         fix.swaps.iter().all(|swap| {
@@ -64,7 +75,7 @@ pub(super) fn prefer<'a>(scene: &Scene<'a>, flaw: &mut Flaw<'a>) {
     let [case] = flaw.cases[..] else { return };
     let Some(earlier) = Earlier::of(scene, &scene.cases[case]) else { return };
     let Some(restoring) = flaw.fixes.iter().position(|fix| earlier.is_restored_by(fix)) else { return };
-    let has_worked = earlier.has_same_images();
+    let has_worked = earlier.has_same_images() && earlier.has_same_settings(&flaw.fixes[restoring]);
     for (at, fix) in flaw.fixes.iter_mut().enumerate() {
         if at != restoring {
             fix.basis = Basis::Guess;

@@ -6,6 +6,7 @@
 mod defaults;
 mod demand;
 mod history;
+mod nodes;
 mod shortfall;
 
 use std::collections::BTreeSet;
@@ -168,6 +169,10 @@ fn repair(scene: &Scene, draft: &Draft, short: &Short, is_only: bool, answers: &
         .find_map(|shortfall| shortfall.runaway(scene))
         .or_else(|| why_a_brake(scene, short))
         .or_else(|| short.for_one.iter().find_map(|shortfall| shortfall.would_be_wasted(scene)))
+        .or_else(|| {
+            let mut askers = short.for_one.iter().flat_map(|shortfall| &shortfall.askers);
+            askers.find_map(|demand| nodes::none_has_room(scene, demand))
+        })
         .or_else(|| short.for_one.iter().filter(|shortfall| !is_ban(shortfall)).find_map(is_bought))
         .or_else(|| intent::unexplained_mark(quota, |_| false))
         .or_else(|| intent::edited_since(quota));

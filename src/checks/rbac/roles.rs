@@ -83,6 +83,12 @@ pub fn grants<'a>(
             if let Some(access) = asked.iter().find(|access| rbac::is_far_reaching(access, role)) {
                 doubts.push(format!("The right to {access} may have been withheld on purpose."));
             }
+            if let Some(access) = asked.iter().find(|access| before.names_others_than(access)) {
+                doubts.push(format!(
+                    "Its present Role names the {} that it may use, so the request may be what is wrong.",
+                    access.resource
+                ));
+            }
             grants.push(Grant {
                 binding: Some(binding),
                 role,

@@ -78,6 +78,9 @@ pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<S
     if let Some(name) = variable_names(template).find(|name| !is_for_serving.is_match(name)) {
         return Some(format!("Its Pods are given {name}, so they may do more than serve requests."));
     }
+    if let Some(flag) = template.items("spec.containers").iter().find_map(unknown_flag) {
+        return Some(format!("Its Pods are given --{flag}, so they may do more than serve requests."));
+    }
     let is_read_whole = |reference: &&Reference| {
         [CONFIG_MAP, SECRET].contains(&reference.kind)
             && (reference.pointer.contains("/volumes/") || reference.pointer.contains("/envFrom/"))
@@ -90,6 +93,17 @@ pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<S
     }
     let pod = one_that_logs(view, template, pods, |line| !tells_of_serving(line))?;
     Some(format!("By the end of its log, {pod} does more than serve requests."))
+}
+
+/// The name of a long flag that a plain server would not take.
+fn unknown_flag(container: &Value) -> Option<String> {
+    let is_for_serving = pattern!(
+        r"^(log|metrics|tls|http|listen|bind|access|verbose|debug)|(^|[-._])(port|host|addr|address|url|env|workers|threads|timeout|directory)$"
+    );
+    let command = container::argv(container).join(" ");
+    let flags = pattern!(r"(?:^|\s)(?:--([a-z][\w.-]+)|-([a-zA-Z][\w.-]{2,})=)").captures_iter(&command);
+    let mut names = flags.filter_map(|flag| flag.get(1).or(flag.get(2))).map(|name| name.as_str());
+    names.find(|name| !is_for_serving.is_match(name)).map(str::to_owned)
 }
 
 /// A running Pod with such a line at the end of its log. The line is never quoted: these Pods may have been listed

@@ -32,6 +32,7 @@ pub fn plan<'a>(
     let mut doubts = doubts(survey, release.as_ref(), against);
     doubts.extend(fails_with_the_current_value(scene, survey));
     doubts.extend(untried(scene, survey, options));
+    doubts.extend(may_be_starting(scene, survey));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
     let mut finding = Finding::fault("restart", id.clone(), summary(survey))
         .objects(survey.victims.iter().map(|pod| pod.reference()))
@@ -219,6 +220,18 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
     }
     (!reads.unanswered().is_empty())
         .then(|| format!("The log of {current}, which has the current values, could not be read"))
+}
+
+/// A Pod that runs with an earlier value, and has never failed, may be loading its data. A new one would start over.
+fn may_be_starting<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
+    let mut with_a_value = survey.differences().filter(|(_, difference)| !difference.is_blank());
+    let (pod, difference) = with_a_value.find(|(pod, _)| {
+        !pod::is_ready(pod)
+            && survey.is_victim(pod)
+            && pod::last_restart(pod).is_none()
+            && !latest_lines(scene.view, pod, pod.at("spec")).any(network_errors::is_any_error)
+    })?;
+    Some(format!("{pod} logs no error, so its {} may not be why it is not Ready", difference.name))
 }
 
 /// A key that was added after Pods that work had started may be for another reader, or for the next release.

@@ -29,7 +29,7 @@ pub fn withdrawn(scene: &Scene, case: &Case) -> Withdrawn {
     }
     let nodes = scene.view.list_all(NODE).unwrap_or_default();
     let faults: Vec<Finding> =
-        nodes.iter().filter(|node| suits(node, pod)).filter_map(out_of_service).collect();
+        nodes.iter().filter(|node| suits(node, pod.at("spec"))).filter_map(out_of_service).collect();
     // Where other Nodes lack the room, these may lack it too.
     let explain_it = !faults.is_empty()
         && !message.contains("Insufficient")
@@ -56,11 +56,11 @@ fn out_of_service(node: &Object) -> Option<Finding> {
     )))
 }
 
-/// Whether the Pod's selector, affinity and tolerations admit the Node. The taints of a Node's state do not count.
-pub fn suits(node: &Object, pod: &Object) -> bool {
+/// Whether the selector, affinity and tolerations in a Pod's spec admit the Node. The taints of a Node's state do not count.
+pub fn suits(node: &Object, spec: &Value) -> bool {
     let labels = node.labels();
-    let terms = pod
-        .items("spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms");
+    let terms =
+        spec.items("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms");
     let meets = |term: &Value| {
         let wanted = serde_json::from_value(json!({"matchExpressions": term["matchExpressions"]}));
         wanted.is_ok_and(|wanted| selector::matches(&wanted, &labels))
@@ -68,9 +68,9 @@ pub fn suits(node: &Object, pod: &Object) -> bool {
     let repels = |taint: &Value| {
         taint["effect"] != "PreferNoSchedule"
             && !taint.text("key").starts_with("node.kubernetes.io/")
-            && !pod.items("spec.tolerations").iter().any(|toleration| tolerates(toleration, taint))
+            && !spec.items("tolerations").iter().any(|toleration| tolerates(toleration, taint))
     };
-    selector::contains(&labels, &pod.map("spec.nodeSelector"))
+    selector::contains(&labels, &spec.map("nodeSelector"))
         && (terms.is_empty() || terms.iter().any(meets))
         && !node.items("spec.taints").iter().any(repels)
 }

@@ -13,7 +13,7 @@ use crate::systems::{Request, View};
 use crate::words::{excerpt, pattern};
 
 /// Replicas share a certificate, unless one has not yet loaded a new one.
-const PODS_TRIED: usize = 3;
+const PODS_TRIED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
@@ -91,7 +91,7 @@ pub fn failure(view: &View, hook: Hook, is_asked_about: bool) -> Option<(Failure
     }
     let verdict = match (defect, tried) {
         (Some(defect), _) => Some(Err(defect)),
-        (None, Tried::Called) => Some(Ok(())),
+        (None, Tried::Called) => Some(untrusted_replica(view, hook).map_or(Ok(()), Err)),
         (None, Tried::Untold) => hook.backend().and_then(|backend| ask_backend(view, hook, &backend)),
         (None, _) => None,
     };
@@ -111,6 +111,17 @@ pub fn failure(view: &View, hook: Hook, is_asked_about: bool) -> Option<(Failure
         );
     }
     verdict?.err().map(|(failure, evidence)| (failure, vec![evidence]))
+}
+
+/// A write that got through has met only one of the backend's Pods.
+fn untrusted_replica(view: &View, hook: Hook) -> Option<(Failure, String)> {
+    let backend = hook.backend()?;
+    // Without a bundle, the API server goes by authorities of its own.
+    if hook.bundle().is_empty() || webhook::ready_pods(view, &backend)?.len() < 2 {
+        return None;
+    }
+    let reason = is_trusted(view, &backend, &hook.bundle_text())?.err()?;
+    Some((Failure::Untrusted, reason))
 }
 
 /// What the objects show by themselves.

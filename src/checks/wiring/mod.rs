@@ -77,6 +77,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
                 flaws.extend(config::url(scene, index, &site, target));
                 flaws.extend(hosts::wrong_protocol(scene, index, &site, target));
                 flaws.extend(services::down_elsewhere(scene, index, target));
+                flaws.extend(services::without_a_selector(scene, index, target));
                 if let Some(called) = services.iter().position(|service| service.uid() == target.uid())
                     && !callers[called].contains(&index)
                 {

@@ -174,6 +174,31 @@ pub(super) fn down_elsewhere<'a>(scene: &Scene<'a>, index: usize, service: &Obje
     Some(Flaw::new(finding, Some(index)))
 }
 
+/// A Service whose addresses are kept by hand, or that is another name for a host, if the case at `index` logs that it
+/// calls it in vain. There are no Pods behind it that would show whether it works.
+pub(super) fn without_a_selector<'a>(scene: &Scene<'a>, index: usize, service: &Object) -> Option<Flaw<'a>> {
+    if scene.view.is_scan() || !service.map("spec.selector").is_empty() {
+        return None;
+    }
+    let hosts = [service.name(), service.text("spec.clusterIP"), service.text("spec.externalName")];
+    let is_about_it =
+        |line: &str| network_errors::names_any(line, &hosts) && network_errors::is_about(line, &hosts);
+    let case = &scene.cases[index];
+    let line = scene.logged(case, is_about_it).or_else(|| scene.lately_logged(case, is_about_it))?;
+    let (summary, advice) = match service.opt("spec.externalName") {
+        Some(host) => (
+            format!("{service} leads to {host}, which cannot be reached"),
+            "Check that the name is right, and that the server is up.",
+        ),
+        None => (
+            format!("{service} has no selector, and its addresses cannot be reached"),
+            "Nothing keeps its EndpointSlices up to date. Correct them, or give it a selector.",
+        ),
+    };
+    let finding = Finding::fault("endpoints", service.reference(), summary).evidence([line]).advice(advice);
+    Some(Flaw::new(finding, Some(index)))
+}
+
 /// A Service whose workloads all want no Pod. That is a fault if it is the cluster's DNS, if traffic from
 /// outside is sent to it, or if one of its `callers` fails and names it in its log.
 pub fn scaled_to_zero<'a>(scene: &Scene<'a>, service: &'a Object, callers: &[usize]) -> Option<Flaw<'a>> {

@@ -180,19 +180,21 @@ impl Signs {
             r#"(?i)duplicate|\b(0|no) (\w+ )?(job|task|message|dropped|discarded|lost)|(dropped|discarded|lost)( \w+)?"?[=:] *0\b"#
         );
         let gives_up = pattern!(
-            r"(?i)(without|no|not) (be )?(re-?queue|redeliver|retr(y|ied|ying)\b)|\back\w* (it )?(anyway|regardless|without)|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
+            r"(?i)(without|no|not) (be )?(re-?queue|redeliver|retr(y|ied|ying)\b)|\back\w* (\S+ ){0,3}(anyway|regardless|without|unprocessed)|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
         );
         let is_kept = pattern!(r"(?i)\b(to|in|into) (the |a )?(dead|dlq|dlx|failed|parking)").is_match(line);
         if (discards.is_match(line) || (gives_up.is_match(line) && !is_kept)) && !is_harmless.is_match(line) {
             self.discarded = Some(excerpt(line));
         }
         let fails = pattern!(
-            r"(?i)\b(job|task|message)\b.*\b(failed|error|exception)\b|\b(failed|error|exception)\b.*\b(job|task|message)\b"
+            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b"
         );
+        let is_about_a_job =
+            pattern!(r"(?i)\b(job|task|message)\b").is_match(line) && !line.contains("duplicate");
         let is_a_count = pattern!(
             r#"(?i)\b(0|no) (failed|errors?)|(failed|error)"?[=:] *"?(0|null|nil|none|false|<nil>)\b"#
         );
-        if fails.is_match(line) && !is_a_count.is_match(line) {
+        if is_about_a_job && fails.is_match(line) && !is_a_count.is_match(line) {
             self.failed = Some(excerpt(line));
         }
         self.keeps_failed_jobs |=

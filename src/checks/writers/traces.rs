@@ -43,6 +43,7 @@ impl Traces<'_, '_> {
             let found = match writer.role {
                 Role::Account => self.of_workload(writer),
                 Role::Syncer => self.of_syncer(writer),
+                Role::Autoscaler => self.of_autoscaler(writer),
                 _ => None,
             };
             signs.extend(found.map(|(target, sign)| (writer.name(), target, sign)));
@@ -117,6 +118,19 @@ impl Traces<'_, '_> {
             target,
             format!("it syncs {}, and may not have had its turn. {}", writer.when, longer_watch(period)),
         ))
+    }
+
+    /// An autoscaler that takes back a person's number also takes that person's entry out of `managedFields`.
+    fn of_autoscaler<'w>(&self, writer: &Writer<'w>) -> Option<(&'w Object, String)> {
+        let (autoscaler, target) = (writer.object?, *writer.targets.first()?);
+        let scaled = autoscaler.time("status.lastScaleTime")?;
+        let ago = self.view.since(scaled);
+        let is_at_a_limit = ["spec.minReplicas", "spec.maxReplicas"]
+            .iter()
+            .any(|limit| autoscaler.int(limit) == target.int("spec.replicas"));
+        let is_changed_since = last_by_hand(target) > Some(scaled) || self.writes_to(target).next().is_some();
+        (ago < BY_ITSELF && (self.is_named || is_at_a_limit) && !is_changed_since)
+            .then(|| (target, format!("it scaled the object {} ago. {}", age(ago), longer_watch(15))))
     }
 
     /// The program that has had the last word, and when.

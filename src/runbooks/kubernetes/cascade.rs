@@ -63,7 +63,7 @@ pub const NEEDS: &[Need] = &[
         "nodes ciliumnetworkpolicies.cilium.io ciliumclusterwidenetworkpolicies.cilium.io \
          networkpolicies.crd.projectcalico.org globalnetworkpolicies.crd.projectcalico.org \
          networkpolicies.crd.antrea.io clusternetworkpolicies.crd.antrea.io adminnetworkpolicies.policy.networking.k8s.io",
-        "Whether a Node is cordoned, and whether the network plugin has policies of its own.",
+        "Whether a Node is cordoned or full, and whether the network plugin has policies of its own.",
     ),
     Need::read(
         Scope::Cluster,

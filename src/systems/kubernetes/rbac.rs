@@ -145,6 +145,14 @@ impl Rights {
         rest
     }
 
+    /// Whether these rights list by name the objects of that resource which they are for, and leave this one out.
+    pub fn names_others_than(&self, access: &Access) -> bool {
+        let of_its_resource =
+            || self.0.iter().filter(|right| right.group == access.group && right.resource == access.resource);
+        of_its_resource().next().is_some()
+            && of_its_resource().all(|right| right.name.is_some() && right.name != access.name)
+    }
+
     pub fn can_write(&self) -> bool {
         self.0.iter().any(|right| !["get", "list", "watch"].contains(&right.verb.as_str()))
     }
