@@ -63,7 +63,8 @@ pub(in crate::systems) async fn run(cluster: &Cluster, watch: &Watch) -> Watched
     watched
 }
 
-/// A stream begins with every object as it is, so one that is cut is simply opened again.
+/// Lists the objects and watches from there, and does so again if the stream is cut. A watch can begin with the objects
+/// as they are, but a quiet server may hold those back until the first write, which would then be missed.
 async fn follow(
     cluster: &Cluster,
     watch: &Watch,
@@ -71,10 +72,18 @@ async fn follow(
     deadline: Instant,
     log: &mut Log,
 ) -> Result<(), ApiError> {
-    let call = Call::get(collection_url(kind, watch.namespace.as_deref()))
-        .query("watch", Some("true"))
-        .query("fieldSelector", watch.name.as_ref().map(|name| format!("metadata.name={name}")).as_deref());
+    let by_name = watch.name.as_ref().map(|name| format!("metadata.name={name}"));
+    let collection = || {
+        Call::get(collection_url(kind, watch.namespace.as_deref())).query("fieldSelector", by_name.as_deref())
+    };
     while Instant::now() < deadline {
+        let list = cluster.json(&collection()).await?;
+        for item in list.items("items") {
+            log.add(Object::new(kind.clone(), item.clone()), false, cluster.now());
+        }
+        let call = collection()
+            .query("watch", Some("true"))
+            .query("resourceVersion", list.opt("metadata.resourceVersion"));
         cluster
             .events(&call, deadline, &mut |mut event| {
                 if ["ADDED", "MODIFIED", "DELETED"].contains(&event.text("type")) {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::assert_has;
-use crate::support::{Namespace, Recording};
+use crate::support::{Namespace, Recording, audit_log, eventually, kubectl};
 
 mod host;
 
@@ -64,6 +64,27 @@ fn a_second_writer_fails_the_wait() {
     lab.repair("writers cm/kibana-scrape --pause tidy --outwait 12s")
         .exits(5)
         .complains("still undoes changes to ConfigMap kibana-scrape");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_first_write_after_a_quiet_time_is_seen() {
+    let lab = Namespace::new("quiet");
+    lab.apply("{apiVersion: v1, kind: LimitRange, metadata: {name: sizes, labels: {size: small}}, spec: {limits: []}}");
+    // The server's cache of a kind lags behind until that kind is written again.
+    lab.kubectl("create configmap later");
+    let editor = std::thread::spawn(|| {
+        let has_begun = |event: &serde_json::Value| {
+            let address = event["requestURI"].as_str().unwrap();
+            address.contains("/quiet/limitranges?") && address.contains("watch=true")
+        };
+        eventually("the watch has begun", || audit_log().iter().any(has_begun));
+        kubectl("-n quiet label limitrange sizes size=large --overwrite");
+        kubectl("-n quiet label limitrange sizes size=small --overwrite");
+    });
+    let plan = lab.run("writers limitrange/sizes --watch 20s");
+    editor.join().unwrap();
+    assert_eq!(plan.exits(3).json["details"]["undone"][0]["fields"], json!(["metadata.labels.size"]));
 }
 
 #[test]
