@@ -1,6 +1,7 @@
 //! Locks, kept in ConfigMaps, that outlived whoever took them.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::draft::Gate;
 use super::repair::{Basis, Motive, Repair};
@@ -127,21 +128,21 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
 
 /// Whether a workload that is not running well reads the lock, or names it in its command, variables or log.
 fn waits_on<'a>(scene: &Scene<'a>, case: &Case<'a>, lock: &Object) -> bool {
-    let names_it = |text: &str| {
-        text.split(|letter: char| !letter.is_alphanumeric() && letter != '-' && letter != '.')
-            .any(|word| word.trim_end_matches('.') == lock.name())
-    };
-    let spec = case.workload.spec();
-    let is_in_spec = || {
-        container::all(spec).any(|own| {
-            let variables = own.items("env").iter().map(|variable| variable.text("value"));
-            container::argv(own).into_iter().chain(variables).any(names_it)
-        })
-    };
     case.is_at_stake()
-        && (container::uses_config_map(spec, lock.name())
-            || is_in_spec()
-            || scene.logged(case, names_it).is_some())
+        && (is_in_spec(case.workload.spec(), lock) || scene.logged(case, |line| names(line, lock)).is_some())
+}
+
+fn is_in_spec(spec: &Value, lock: &Object) -> bool {
+    container::uses_config_map(spec, lock.name())
+        || container::all(spec).any(|own| {
+            let variables = own.items("env").iter().map(|variable| variable.text("value"));
+            container::argv(own).into_iter().chain(variables).any(|text| names(text, lock))
+        })
+}
+
+fn names(text: &str, lock: &Object) -> bool {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '-' && letter != '.')
+        .any(|word| word.trim_end_matches('.') == lock.name())
 }
 
 /// The line in which a Ready workload that reads the lock says that it waits.
@@ -180,8 +181,19 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     {
         return Some(format!("Read its key {key} first."));
     }
-    let job = scene.cases.iter().find(|case| holder.is_none() && case.is_job_at_work())?;
-    Some(format!("It names no holder, and {} is running.", job.workload.id))
+    let Some(holder) = holder else {
+        let job = scene.cases.iter().find(|case| case.is_job_at_work())?;
+        return Some(format!("It names no holder, and {} is running.", job.workload.id));
+    };
+    // A Pod that takes another's place may go on under its lock, and leave the name as it is.
+    let goes_on = |case: &&Case| {
+        let is_its_successor = holder.contains(&format!("{}-", case.workload.id.name))
+            && case.failing.is_empty()
+            && case.workload.active_pods().any(pod::is_ready);
+        is_its_successor || (case.is_job_at_work() && is_in_spec(case.workload.spec(), lock))
+    };
+    let successor = scene.cases.iter().find(goes_on)?;
+    Some(format!("{} is running, and may have taken over from its holder.", successor.workload.id))
 }
 
 /// The latest of the lock's own times, or else when the API server last saw its state written.

@@ -16,7 +16,12 @@ use crate::words::{pattern, sample};
 const DAYS_OF_A_FREEZE: i32 = 60;
 
 /// `statement` is what the budget itself says of being meant, if it says anything.
-pub fn doubts(scene: &Scene, budget: &Budget, cases: &[&Case], statement: Option<String>) -> Vec<String> {
+pub fn doubts<'a>(
+    scene: &Scene<'a>,
+    budget: &Budget,
+    cases: &[&Case<'a>],
+    statement: Option<String>,
+) -> Vec<String> {
     let mut doubts = Vec::from_iter(statement.or_else(|| has_a_purpose(scene, budget.object, cases)));
     // Once there is room, a drain takes the Pods.
     doubts.extend(caution::losses(&budget.pods));
@@ -61,7 +66,7 @@ fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<Stri
 }
 
 /// Why the budget may be right to hold this workload's Pods for now.
-fn against_losing_a_pod(scene: &Scene, case: &Case, common: &CommonAnnotations) -> Vec<String> {
+fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonAnnotations) -> Vec<String> {
     let top = case.workload.top;
     let mut doubts = Vec::from_iter(intent::against_eviction(top));
     doubts.extend(replaceable::unusual_spec(top, case.workload.spec()));
@@ -72,6 +77,7 @@ fn against_losing_a_pod(scene: &Scene, case: &Case, common: &CommonAnnotations) 
     doubts.extend(
         case.workload.active_pods().next().and_then(|pod| replaceable::refusal(scene.view, template, pod)),
     );
+    doubts.extend(replaceable::waits_in_vain(scene, top));
     doubts.extend(replaceable::takes_on_jobs(top, template));
     doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));
     doubts.extend(replaceable::held_by_clients(scene.view, top, template));

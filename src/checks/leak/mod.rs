@@ -276,8 +276,9 @@ fn workload(
 ) {
     let (top, id) = (case.workload.top, &case.workload.id);
     let stale = if sources.is_empty() { stale(scene, case, sightings) } else { Vec::new() };
-    let (is_sure, has_cause) =
-        (sightings.iter().any(|it| it.secret.is_some()), !sources.is_empty() || !stale.is_empty());
+    let is_a_secrets = sightings.iter().any(|sighting| sighting.secret.is_some());
+    let is_sure = is_a_secrets || sightings.iter().any(|sighting| !sighting.encoded);
+    let has_cause = !sources.is_empty() || !stale.is_empty();
     let mut step_id = format!("restart:{}", id.name);
     if !sightings.is_empty() {
         // The journal keeps the logs that were read, and a restart would lose them.
@@ -294,7 +295,7 @@ fn workload(
             id.clone(),
             format!(
                 "{id} logs {}",
-                if is_sure { "the value of a Secret" } else { "what looks like a credential" }
+                if is_a_secrets { "the value of a Secret" } else { "what looks like a credential" }
             ),
         )
         .evidence(exposure::evidence(sightings))

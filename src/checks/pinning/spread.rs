@@ -56,7 +56,7 @@ impl<'a> Spread<'a> {
             Some(format!(
                 "Most Deployments beside {workload} do without it, so someone may have chosen it for this one."
             ))
-        } else if !is_from_a_chart && serves && workload.int("spec.replicas") == Some(1) {
+        } else if serves && workload.int("spec.replicas") == Some(1) {
             Some(format!("{workload} serves from a single Pod, whose eviction is an outage."))
         } else {
             self.common.unexplained(workload)

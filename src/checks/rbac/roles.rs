@@ -83,6 +83,10 @@ pub fn grants<'a>(
             if let Some(access) = asked.iter().find(|access| rbac::is_far_reaching(access, role)) {
                 doubts.push(format!("The right to {access} may have been withheld on purpose."));
             }
+            let only_looks = pattern!(r"(?i)read.?only|\b(ro|view(er)?s?|audit(or)?s?|observers?)\b");
+            if after.beyond(&before).can_write() && only_looks.is_match(binding.name()) {
+                doubts.push(format!("By its name, {binding} is meant for reading only."));
+            }
             if let Some(access) = asked.iter().find(|access| before.names_others_than(access)) {
                 doubts.push(format!(
                     "Its present Role names the {} that it may use, so the request may be what is wrong.",

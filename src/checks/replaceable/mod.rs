@@ -5,6 +5,7 @@
 
 mod admission;
 mod clients;
+mod start;
 mod work;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use std::collections::BTreeSet;
 pub use admission::refusal;
 pub use clients::held_by_clients;
 use serde_json::Value;
+pub use start::waits_in_vain;
 pub use work::{takes_on_jobs, unknown_work, work_in_hand};
 
 use super::caution;

@@ -55,7 +55,10 @@ pub fn plan<'a>(
     let budgets = scene.list(DISRUPTION_BUDGET).unwrap_or_default();
     let schedule = replace::schedule(&survey.victims, budgets, options.batch);
     let at_work = survey.victims.iter().find(|pod| pod::is_ready(pod));
-    let refusal = at_work.and_then(|pod| replaceable::refusal(scene.view, workload.template(), pod));
+    let refusal = at_work.and_then(|pod| {
+        replaceable::refusal(scene.view, workload.template(), pod)
+            .or_else(|| replaceable::waits_in_vain(scene, workload.top))
+    });
 
     let doubts: Vec<String> = doubts.into_iter().map(|doubt| doubt + ".").collect();
     let in_doubt = !doubts.is_empty() && !options.trust_config;

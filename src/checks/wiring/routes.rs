@@ -8,7 +8,7 @@ use crate::checks::mend::Flaw;
 use crate::plan::{Finding, Kind, Severity};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::{Json, Object};
-use crate::words::join;
+use crate::words::{excerpt, join};
 
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -24,14 +24,17 @@ pub fn backends(ingress: &Object) -> Vec<&Value> {
         .collect()
 }
 
-/// Whether a Gateway API route gives the Service any of its traffic.
-fn is_routed_to(route: &Object, service: &Object) -> bool {
-    route.items("spec.rules").iter().flat_map(|rule| rule.items("backendRefs")).any(|backend| {
-        backend["name"] == service.name()
-            && backend.opt("kind").is_none_or(|kind| kind == "Service")
-            && backend.opt("namespace").is_none_or(|home| Some(home) == service.namespace())
+/// The Services of its own namespace that a Gateway API route gives any of its traffic.
+fn backend_refs(route: &Object) -> impl Iterator<Item = &Value> {
+    route.items("spec.rules").iter().flat_map(|rule| rule.items("backendRefs")).filter(|backend| {
+        backend.opt("kind").is_none_or(|kind| kind == "Service")
+            && backend.opt("namespace").is_none_or(|home| Some(home) == route.namespace())
             && backend.int("weight") != Some(0)
     })
+}
+
+fn is_routed_to(route: &Object, service: &Object) -> bool {
+    backend_refs(route).any(|backend| backend["name"] == service.name())
 }
 
 /// Each way in which traffic from outside reaches the Service, as evidence.
@@ -49,19 +52,20 @@ pub fn entrances(scene: &Scene, service: &Object) -> Vec<String> {
     if !entrances.is_empty() {
         return entrances;
     }
+    let routes = gateway_routes(scene).into_iter().filter(|route| is_routed_to(route, service));
+    routes.map(|route| format!("{route} routes to it")).collect()
+}
+
+fn gateway_routes<'a>(scene: &Scene<'a>) -> Vec<&'a Object> {
+    let mut routes = Vec::new();
     // A kind that is not served would be forbidden to most users, rather than absent.
     for resource in scene.view.known_kinds().into_iter().flat_map(|known| &known.resources) {
         let kind = &resource.kind;
         if kind.group() == "gateway.networking.k8s.io" && ["HTTPRoute", "GRPCRoute"].contains(&&*kind.name) {
-            let routes = scene.list(kind.clone()).into_iter().flatten();
-            entrances.extend(
-                routes
-                    .filter(|route| is_routed_to(route, service))
-                    .map(|route| format!("{route} routes to it")),
-            );
+            routes.extend(scene.list(kind.clone()).into_iter().flatten());
         }
     }
-    entrances
+    routes
 }
 
 /// Without its Secret an Ingress gets the controller's default certificate. Some clusters count on that, so in a
@@ -83,7 +87,7 @@ fn missing_certificate<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'
     Some(Flaw::new(finding.advice("Have the certificate issued, or correct the name."), None))
 }
 
-/// Ingresses that name a Service or a port that is not there.
+/// Ingresses and Gateway API routes that name a Service or a port that is not there.
 pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
     // A file of objects that has no Ingress has none to be wrong.
     let ingresses = if scene.view.is_manifests() {
@@ -96,35 +100,55 @@ pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
     for ingress in ingresses.into_iter().flatten() {
         flaws.extend(missing_certificate(scene, ingress));
         for backend in backends(ingress) {
-            let name = backend.text("name");
-            let fault = |summary: String| Finding::fault("route", ingress.reference(), summary);
-            let Some(service) = services.iter().find(|service| service.name() == name) else {
-                let finding = fault(format!("{ingress} routes to Service {name}, which does not exist"));
-                flaws.push(Flaw::new(
-                    finding.advice("Create the Service, or correct the Ingress's backend."),
-                    None,
-                ));
-                continue;
-            };
-            let (field, wanted) = match backend.opt("port.name") {
-                Some(name) => ("name", name.to_owned()),
-                None => ("port", backend.at("port.number").to_string()),
-            };
-            let ports = service.items("spec.ports");
-            let is_wanted = |entry: &Value| {
-                entry[field] == wanted || entry.int(field).is_some_and(|port| Ok(port) == wanted.parse())
-            };
-            if !service.has("spec.externalName") && !ports.iter().any(is_wanted) {
-                let finding =
-                    fault(format!("{ingress} routes to port {wanted}, which {service} does not have"))
-                        .evidence([format!(
-                            "{service} has {}",
-                            join(ports.iter().map(|entry| &entry["port"]), ", ")
-                        )])
-                        .advice("Give the Service that port, or correct the Ingress's backend.");
-                flaws.push(Flaw::new(finding, None));
-            }
+            let port = backend["port"].get("name").unwrap_or(backend.at("port.number"));
+            flaws.extend(leads_nowhere(services, ingress, backend.text("name"), port));
         }
     }
+    for route in scene.view.if_recorded(|| gateway_routes(scene)) {
+        let mut own: Vec<Flaw> = backend_refs(route)
+            .filter_map(|backend| leads_nowhere(services, route, backend.text("name"), &backend["port"]))
+            .collect();
+        if own.is_empty() {
+            own.extend(refused_by_its_gateway(route));
+        }
+        flaws.extend(own);
+    }
     flaws
+}
+
+/// `port` is a name or a number.
+fn leads_nowhere<'a>(services: &[Object], route: &Object, name: &str, port: &Value) -> Option<Flaw<'a>> {
+    let fault = |summary: String| Finding::fault("route", route.reference(), summary);
+    let correct = format!("correct the {}'s backend", route.kind.name);
+    let Some(service) = services.iter().find(|service| service.name() == name) else {
+        let finding = fault(format!("{route} routes to Service {name}, which does not exist"));
+        return Some(Flaw::new(finding.advice(format!("Create the Service, or {correct}.")), None));
+    };
+    let ports = service.items("spec.ports");
+    if service.has("spec.externalName")
+        || ports.iter().any(|entry| entry["name"] == *port || entry["port"] == *port)
+    {
+        return None;
+    }
+    let wanted = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
+    let finding = fault(format!("{route} routes to port {wanted}, which {service} does not have"))
+        .evidence([format!("{service} has {}", join(ports.iter().map(|entry| &entry["port"]), ", "))])
+        .advice(format!("Give the Service that port, or {correct}."));
+    Some(Flaw::new(finding, None))
+}
+
+/// A gateway says in the route's status what else it could not follow, such as a backend in another namespace.
+fn refused_by_its_gateway<'a>(route: &Object) -> Option<Flaw<'a>> {
+    let mut conditions = route.items("status.parents").iter().flat_map(|parent| parent.items("conditions"));
+    let refusal = conditions.find(|condition| {
+        ["Accepted", "ResolvedRefs"].contains(&condition.text("type"))
+            && condition["status"] == "False"
+            && condition
+                .int("observedGeneration")
+                .is_none_or(|seen| Some(seen) >= route.int("metadata.generation"))
+    })?;
+    let finding = Finding::fault("route", route.reference(), format!("{route} is not served by its gateway"))
+        .evidence([excerpt(&format!("{}: {}", refusal.text("reason"), refusal.text("message")))])
+        .advice("Correct its parent or its backends.");
+    Some(Flaw::new(finding, None))
 }

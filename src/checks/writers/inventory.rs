@@ -1,6 +1,6 @@
 //! What is able to write the objects, before anything has been seen to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 
@@ -10,12 +10,13 @@ use crate::systems::View;
 use crate::systems::kubernetes::cron::Schedule;
 use crate::systems::kubernetes::kinds::{
     ARGO_APPLICATION, AUTOSCALER, CLUSTER_ROLE_BINDING, CRON_JOB, DAEMON_SET, DEPLOYMENT, FLUX_KUSTOMIZATION,
-    FLUX_RELEASE, JOB, MUTATING_WEBHOOKS, POD, ROLE_BINDING, STATEFUL_SET,
+    FLUX_RELEASE, JOB, MUTATING_WEBHOOKS, POD, ROLE_BINDING, SECRET, STATEFUL_SET,
 };
 use crate::systems::kubernetes::rbac::{self, Rights};
+use crate::systems::kubernetes::references::{self, Reference};
 use crate::systems::kubernetes::syncers::{self, ADD_ON_MODE, Syncer};
-use crate::systems::kubernetes::{Json, Object, pod, references, webhook, workload};
-use crate::words::seconds;
+use crate::systems::kubernetes::{Json, Object, container, pod, webhook, workload};
+use crate::words::{join, pattern, seconds};
 
 /// How often Argo CD looks at Git, by default.
 const POLL: u64 = 180;
@@ -89,21 +90,50 @@ impl<'a> Writer<'a> {
 pub fn of<'a>(view: &View<'a>, targets: &[&'a Object]) -> Vec<Writer<'a>> {
     let mut all: Vec<Writer> = Vec::new();
     let accounts = accounts(view, targets[0].namespace());
+    let logins = with_a_login_of_their_own(view);
     for &target in targets {
         let by_right = accounts
             .iter()
             .filter(|(object, rights)| object.uid() != target.uid() && may_write(rights, target));
-        let by_right =
-            by_right.map(|(object, _)| *object).map(|object| Writer::of(object, Role::Account, "", None));
+        let by_login = logins.iter().filter(|(object, words)| {
+            object.uid() != target.uid()
+                && words.contains(target.name())
+                && target.namespace().is_none_or(|namespace| words.contains(namespace))
+        });
+        let able = by_right.map(|(object, _)| *object).chain(by_login.map(|(object, _)| *object));
+        let by_right = able.map(|object| Writer::of(object, Role::Account, "", None));
         for writer in declared(view, target).into_iter().chain(by_right) {
             let at = all.iter().position(|it| it.id == writer.id).unwrap_or_else(|| {
                 all.push(if writer.role == Role::Account { timed(view, writer) } else { writer });
                 all.len() - 1
             });
-            all[at].targets.push(target);
+            if all[at].targets.last().is_none_or(|last| last.uid() != target.uid()) {
+                all[at].targets.push(target);
+            }
         }
     }
     all
+}
+
+/// The workloads whose command writes to the API server and that have a Secret, each with its namespace and the words of that command.
+/// The Secret may be a token or a kubeconfig, whose rights their ServiceAccount does not show.
+fn with_a_login_of_their_own<'a>(view: &View<'a>) -> Vec<(&'a Object, BTreeSet<String>)> {
+    let writes =
+        pattern!(r"kubectl\b.*\b(scale|patch|set|apply|replace|label|annotate)\b|(?i:patch|put).*/apis?/");
+    let mut found = Vec::new();
+    for kind in [CRON_JOB, DEPLOYMENT, STATEFUL_SET, DAEMON_SET] {
+        for workload in view.list_all(kind).unwrap_or_default() {
+            let spec = references::spec(workload);
+            let command = join(container::all(spec).flat_map(container::argv), " ");
+            let is_a_login =
+                |reference: &Reference| reference.kind == SECRET && reference.place != "imagePullSecrets";
+            if writes.is_match(&command) && references::of(spec).iter().any(is_a_login) {
+                let words = command.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter));
+                found.push((workload, words.chain(workload.namespace()).map(str::to_owned).collect()));
+            }
+        }
+    }
+    found
 }
 
 /// The writers that the object's own marks name, and the webhooks that see it.

@@ -44,7 +44,7 @@ pub const NEEDS: &[Need] = &[
     Need::read(
         Scope::Namespace,
         "list",
-        "resourcequotas limitranges poddisruptionbudgets.policy",
+        "resourcequotas limitranges poddisruptionbudgets.policy services",
         "Whether a Pod can be replaced.",
     ),
     needs::CLAIMS,

@@ -37,7 +37,7 @@ pub struct Sighting {
     pub pod: String,
     pub container: String,
     pub previous: bool,
-    /// `None` for base64 that spells a credential, and matches no Secret that was read.
+    /// `None` for a token, or for base64 that spells a credential, that matches no Secret that was read.
     pub secret: Option<(ObjectRef, String)>,
     pub encoded: bool,
     pub lines: usize,
@@ -133,7 +133,9 @@ impl Needles {
                     *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
                 }
             }
-            if hits.is_empty() && spells_a_credential(line) {
+            if hits.is_empty() && has_a_token(line) {
+                hits.insert(None, false);
+            } else if hits.is_empty() && spells_a_credential(line) {
                 hits.insert(None, true);
             }
             for (secret, encoded) in hits {
@@ -148,6 +150,7 @@ impl Needles {
                     last: None,
                     log_from: log.lines().next().and_then(time),
                 });
+                sighting.encoded &= encoded;
                 (sighting.lines, sighting.last) = (sighting.lines + 1, time(line));
             }
         }
@@ -214,6 +217,14 @@ fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     parts.sort_unstable();
     parts.dedup();
     parts
+}
+
+/// A ServiceAccount's token and a user's are in no Secret, and are known by their form.
+fn has_a_token(line: &str) -> bool {
+    pattern!(
+        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|glpat-|xox[abp]-|sk_live_)[\w-]{20,}"
+    )
+    .is_match(line)
 }
 
 fn spells_a_credential(line: &str) -> bool {
@@ -310,6 +321,22 @@ mod tests {
             prop_assert_eq!(found("token", &value, &text), [false]);
             prop_assert_eq!(found("token", &value, &format!("x={}", STANDARD.encode(&text))), [true]);
             prop_assert_eq!(found("token", &value, &URL_SAFE_NO_PAD.encode(&text)), [true]);
+        }
+    }
+
+    #[test]
+    fn a_token_that_is_in_no_secret_is_known_by_its_form() {
+        let part = |text: &str| URL_SAFE_NO_PAD.encode(text);
+        let token =
+            [r#"{"alg":"RS256"}"#, r#"{"sub":"reports"}"#, "a signature of some length"].map(part).join(".");
+        for (line, is_there) in [
+            (format!("token={token}"), true),
+            (format!("> Authorization: Bearer {}", part("an opaque session token")), true),
+            ("> Authorization: Bearer [REDACTED]".to_owned(), false),
+            ("Authorization: Bearer ************************".to_owned(), false),
+        ] {
+            let sightings = Needles::new(&[], &[]).search("web", "app", false, &line);
+            assert_eq!(sightings.iter().any(|sighting| !sighting.encoded), is_there, "{line}");
         }
     }
 
