@@ -8,7 +8,7 @@ use crate::plan::{Condition, Finding, Risk, Step, Work};
 use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::conditions::running_pods;
-use crate::systems::kubernetes::kinds::{ARGO_APPLICATION, JOB, SECRET};
+use crate::systems::kubernetes::kinds::{ARGO_APPLICATION, CRON_JOB, JOB, SECRET};
 use crate::systems::kubernetes::workload::job_is_finished;
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{age, count, join, sample};
@@ -92,6 +92,12 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
         match owner::find(scene.view, job, name) {
             Owner::NotFound => {}
             owner => doubts.push(format!("{name} is no hook finalizer: {}.", owner.describe())),
+        }
+    }
+    let live = scene.cases.iter().filter(|case| !case.has_ended()).map(|case| case.workload.top);
+    for workload in live.chain(scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default()) {
+        if let Some(name) = strip.iter().find(|name| owner::is_set_up_with(workload, name)) {
+            doubts.push(format!("{workload} is set up with {name}, and may have yet to do its part."));
         }
     }
     let is_harmless = unknown.is_empty() && data.is_some_and(|holders| holders.is_empty());

@@ -1,7 +1,7 @@
-//! Controllers that say in a condition that they cannot do their work.
+//! Controllers that say in a condition or a phase that they cannot do their work.
 
 use jiff::SignedDuration;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::progress::is_at_rest;
 use super::{Survey, report};
@@ -55,6 +55,23 @@ fn conditions(object: &Object) -> impl Iterator<Item = &Value> {
     object.items("status.conditions").iter().chain(parts.flat_map(|part| part.items("conditions")))
 }
 
+/// What an operator that keeps no conditions says of a failure, in the form of one.
+fn failed_phase(object: &Object) -> Option<Value> {
+    let is_a_run = pattern!("(Backup|Restore|Snapshot|Run|Workflow|Job|Task|Build|Migration|Request|Order|Challenge|Test|Scan|Report|Execution|Experiment)$")
+        .is_match(&object.kind.name)
+        || ["completionTime", "completionTimestamp", "finishedAt"].iter().any(|key| object["status"].has(key));
+    let mut phases = ["phase", "state", "status"].into_iter().filter_map(|key| object["status"].opt(key));
+    let phase = phases
+        .find(|phase| pattern!("(?i)failed|failure|error|degraded").is_match(phase))
+        .filter(|_| !is_a_run)?;
+    let writes =
+        object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
+    Some(json!({
+        "type": "Stalled", "status": "True", "reason": phase, "message": object.text("status.message"),
+        "lastTransitionTime": writes.filter_map(|entry| entry.time("time")).max(),
+    }))
+}
+
 pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) -> Result<()> {
     let view = survey.scene.view;
     let custom = reconciled.iter().copied().filter(|object| super::is_custom(&object.kind));
@@ -65,8 +82,9 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
                 .or(object.created())
                 .map_or(SignedDuration::ZERO, |since| view.since(since))
         };
-        let Some(condition) = conditions(object).find(|condition| is_stall(condition, lasted(condition)))
-        else {
+        let phase = failed_phase(object);
+        let mut reports = conditions(object).chain(&phase);
+        let Some(condition) = reports.find(|condition| is_stall(condition, lasted(condition))) else {
             continue;
         };
         if is_at_rest(object) {

@@ -9,7 +9,7 @@ use crate::checks::scene::Case;
 use crate::checks::{ONE_RELEASE, Scene, network_errors};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
-use crate::systems::kubernetes::{Json, Object, container, intent, references};
+use crate::systems::kubernetes::{Json, Object, container, intent, references, stage};
 use crate::words::pattern;
 
 pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies: &Policies) -> Vec<String> {
@@ -28,6 +28,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         }
         doubts.extend(not_on_a_list(case, need, &isolating, policies));
         doubts.extend(set_apart_by_labels(case, need));
+        doubts.extend(of_another_stage(scene, case, need));
         doubts.extend(in_another_namespace(scene, case, need, &isolating));
     }
     if let Some(policy) = policies
@@ -79,6 +80,15 @@ fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
     Some(format!("By the label {key}, {} is not for everyone.", need.what))
 }
 
+fn of_another_stage(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
+    let (Peer::Pod { namespace, .. }, _) = need.probes.first()? else { return None };
+    let own = stage::around(scene.view, case.workload.top);
+    let theirs = stage::named_in(need.hosts.first()?).or_else(|| stage::of_namespace(scene.view, namespace));
+    // A preview is deployed beside what it is not part of. Any other workload is like its unmarked neighbours.
+    ((theirs.is_some() || own == Some("preview")) && stage::differ(own, theirs))
+        .then(|| format!("{} and {} seem to be of different environments.", case.workload.id, need.what))
+}
+
 fn in_another_namespace(scene: &Scene, case: &Case, need: &Need, isolating: &[&Policy]) -> Option<String> {
     let (Peer::Pod { namespace, .. }, _) = need.probes.first()? else { return None };
     if *namespace == scene.namespace {
@@ -90,7 +100,7 @@ fn in_another_namespace(scene: &Scene, case: &Case, need: &Need, isolating: &[&P
         .is_some_and(|(policy, template)| template.duration_since(policy) > ONE_RELEASE);
     let is_a_namesake = |service: &Object| need.hosts.first().is_some_and(|name| name == service.name());
     let may_be_meant = never_had_it
-        || stage_of(namespace) != stage_of(scene.namespace)
+        || stage::named_in(namespace) != stage::named_in(scene.namespace)
         || isolating.iter().any(|policy| !allows_only_dns(policy))
         || scene.list(SERVICE).into_iter().flatten().any(is_a_namesake);
     may_be_meant.then(|| {
@@ -188,11 +198,4 @@ fn allows_only_dns(policy: &Policy) -> bool {
         !ports.is_empty() && ports.iter().all(|entry| matches!(entry.int("port"), Some(53 | 5353)))
     };
     policy.object.items("spec.egress").iter().all(is_for_dns)
-}
-
-/// The word of a namespace's name that says which environment it is.
-fn stage_of(namespace: &str) -> Option<&str> {
-    let found = pattern!(r"\b(prod|live|stag|dev|test|qa|uat|preview|sandbox)(uction|ing|e|elopment)?\b")
-        .captures(namespace)?;
-    Some(found.get(1)?.as_str())
 }

@@ -1,7 +1,8 @@
 //! Whose finalizer it is, and whether that controller is alive.
 //!
 //! Nothing in the API records this. A workload counts as the controller if it is named like the
-//! finalizer or like the field manager that added it, and its ServiceAccount may write the object.
+//! finalizer or like the field manager that added it, or is set up with the finalizer's name, and its ServiceAccount
+//! may write the object.
 //! That none is found proves nothing where the controller need not be a Pod.
 
 use std::collections::BTreeSet;
@@ -9,9 +10,9 @@ use std::collections::BTreeSet;
 use crate::plan::Access;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{
-    ATTACHMENT, DAEMON_SET, DEPLOYMENT, NODE, SERVICE, STATEFUL_SET, VOLUME,
+    ATTACHMENT, CRON_JOB, DAEMON_SET, DEPLOYMENT, NODE, SERVICE, STATEFUL_SET, VOLUME,
 };
-use crate::systems::kubernetes::{Json, Object, container, rbac};
+use crate::systems::kubernetes::{Json, Object, container, rbac, references};
 use crate::words::pattern;
 
 /// Words that say nothing about which controller is meant.
@@ -69,20 +70,33 @@ fn words(text: &str) -> BTreeSet<String> {
     words.filter(|word| word.len() > 2 && !COMMON.contains(&word.as_str())).collect()
 }
 
+/// Whether its command or its variables have the finalizer's name.
+pub fn is_set_up_with(workload: &Object, finalizer: &str) -> bool {
+    container::all(references::spec(workload)).any(|each| {
+        let values = each.items("env").iter().map(|variable| variable.text("value"));
+        container::argv(each).into_iter().chain(values).any(|text| text.contains(finalizer))
+    })
+}
+
 pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> {
-    let lists = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| view.list_all(kind));
+    let mut lists = Vec::from([DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| view.list_all(kind)));
+    let (cron_jobs, is_unread) = view.noting_gaps(|| view.if_recorded(|| view.list_all(CRON_JOB)));
+    if cron_jobs.is_some() || is_unread {
+        lists.push(cron_jobs);
+    }
     let manager = added_by(object, finalizer).filter(|name| !name.starts_with("kubectl")).unwrap_or_default();
     let group = if object.kind.is_built_in() { "" } else { object.kind.group() };
     let wanted = words(&[finalizer.split('/').next().unwrap_or_default(), manager, group].join(" "));
     let likeness = |workload: &Object| {
-        let images = container::all(workload.at("spec.template.spec")).map(|each| each.text("image"));
+        let images = container::all(references::spec(workload)).map(|each| each.text("image"));
         let repositories = images.filter_map(|image| image.split_once('/')?.1.split([':', '@']).next());
         let own: Vec<&str> = [workload.name(), workload.namespace().unwrap_or_default()]
             .into_iter()
             .chain(repositories)
             .collect();
         (
-            words(&own.join(" ")).intersection(&wanted).count(),
+            words(&own.join(" ")).intersection(&wanted).count()
+                + usize::from(is_set_up_with(workload, finalizer)),
             words(workload.name()).intersection(&wanted).count(),
         )
     };
@@ -99,15 +113,17 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     let mut unknown = lists.iter().any(Option::is_none) || candidates.len() > MOST_CANDIDATES;
     let mut down = None;
     for (_, workload) in candidates.into_iter().take(MOST_CANDIDATES) {
-        let account =
-            rbac::account_of(workload.namespace().unwrap_or_default(), workload.at("spec.template.spec"));
+        let account = rbac::account_of(workload.namespace().unwrap_or_default(), references::spec(workload));
         // Asked of the kind and not the object, so that many stuck objects share one review.
         let may = ["update", "patch"].map(|verb| {
             view.allowed(&account, &Access { name: None, ..Access::to(verb, &object.address()) })
         });
         unknown |= may.contains(&None);
         if may.contains(&Some(true)) {
-            if workload.int("status.readyReplicas").or(workload.int("status.numberReady")) > Some(0) {
+            let is_scheduled = workload.kind == CRON_JOB && !workload.is("spec.suspend");
+            if is_scheduled
+                || workload.int("status.readyReplicas").or(workload.int("status.numberReady")) > Some(0)
+            {
                 return Owner::Alive(workload);
             }
             down.get_or_insert(workload);

@@ -18,7 +18,7 @@ pub fn time(at: Timestamp) -> String {
 pub fn name(sighting: &Sighting) -> String {
     match &sighting.secret {
         Some((secret, key)) => format!("key {key} of {secret}"),
-        None if !sighting.encoded => "a token or a private key".to_owned(),
+        None if !sighting.encoded => "a token, a login or a private key".to_owned(),
         None => "base64 that spells a credential".to_owned(),
     }
 }

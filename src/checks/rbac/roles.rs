@@ -63,6 +63,12 @@ pub fn grants<'a>(
             let loses = if lost.is_empty() { String::new() } else { format!("; LOSES {}", lost.describe()) };
             let mut doubts = others_who_gain(scene, binding, account);
             doubts.extend(intent::stated(binding));
+            let is_like_the_old = |key: &str| {
+                old.is_some_and(|old| {
+                    old.label(key) == role.label(key) && old.annotation(key) == role.annotation(key)
+                })
+            };
+            doubts.extend(intent::unexplained_mark(role, is_like_the_old));
             if rbac::subjects_of(binding).len() > 1 && asked.iter().any(|access| rbac::is_private(access)) {
                 doubts
                     .push(format!("The other subjects of {binding} would gain the same way to credentials."));

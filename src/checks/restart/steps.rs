@@ -14,7 +14,7 @@ use crate::checks::{Scene, caution, network_errors, replaceable};
 use crate::plan::{Finding, Op, Plan, Step, Work};
 use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, POD};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, pod};
+use crate::systems::kubernetes::{Json, Object, pod, stage};
 use crate::words::{count, pattern, sample};
 
 /// `against` holds what the readers of the victims' sources say about those.
@@ -33,6 +33,7 @@ pub fn plan<'a>(
     doubts.extend(fails_with_the_current_value(scene, survey));
     doubts.extend(untried(scene, survey, options));
     doubts.extend(may_be_starting(scene, survey));
+    doubts.extend(of_another_stage(scene, survey));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
     let mut finding = Finding::fault("restart", id.clone(), summary(survey))
         .objects(survey.victims.iter().map(|pod| pod.reference()))
@@ -235,6 +236,22 @@ fn may_be_starting<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<Str
             && !latest_lines(scene.view, pod, pod.at("spec")).any(network_errors::is_any_error)
     })?;
     Some(format!("{pod} logs no error, so its {} may not be why it is not Ready", difference.name))
+}
+
+/// A manifest may have been applied to the wrong namespace.
+fn of_another_stage<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
+    let own = LazyCell::new(|| stage::around(scene.view, survey.case.workload.top));
+    let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
+    let (_, difference) = survey.differences().find(|(_, difference)| {
+        let of_source = difference.source.and_then(|(source, _)| stage::of(source));
+        // Once a Pod has worked with the value, only a plain contradiction counts.
+        if is_tried {
+            return of_source.is_some() && own.is_some() && of_source != *own;
+        }
+        let of_value = stage::named_in(&difference.configured).filter(|_| !difference.is_file());
+        [of_source, of_value].into_iter().any(|named| named.is_some() && stage::differ(*own, named))
+    })?;
+    Some(format!("The current {} seems to be for another environment", difference.name))
 }
 
 /// A key that was added after Pods that work had started may be for another reader, or for the next release.

@@ -8,7 +8,7 @@ use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, ROLE_BINDING,
 };
 use crate::systems::kubernetes::references::{self, Reference};
-use crate::systems::kubernetes::{Json, Object, container, intent, rbac};
+use crate::systems::kubernetes::{Json, Object, container, intent, rbac, stage};
 use crate::words::{pattern, quote, resembles, sample};
 
 pub fn references<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
@@ -70,9 +70,12 @@ pub(super) fn other_readers(scene: &Scene, index: usize, map: &Object) -> Vec<St
 
 /// A key whose value names an environment, such as `staging`, that the workload and its namespace do not.
 fn setting_of_another_stage<'a>(scene: &Scene, workload: &Object, map: &'a Object) -> Option<&'a str> {
-    let own = format!("{} {} {:?}", scene.namespace, workload.name(), workload.labels());
-    let stage = pattern!(r"\b(staging|sandbox|test|dev|qa|mock|stub|legacy|deprecated)\b");
-    let is_foreign = |value: &str| stage.find_iter(value).any(|word| !own.contains(word.as_str()));
+    let own = stage::around(scene.view, workload);
+    let is_foreign = |value: &str| {
+        let stand_in = pattern!(r"\b(mock|stub|legacy|deprecated)\b").find(value);
+        stage::all_in(value).any(|named| stage::differ(own, Some(named)))
+            || stand_in.is_some_and(|word| !workload.name().contains(word.as_str()))
+    };
     map.map("data").into_iter().find(|(_, value)| is_foreign(value)).map(|(key, _)| key)
 }
 

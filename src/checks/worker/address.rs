@@ -2,7 +2,7 @@
 //!
 //! That it is the only one with the right port proves nothing: it may be another program's cache or sessions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use super::{Program, is_named_like_a_worker};
 use crate::checks::{Scene, calls, wiring};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, pod, references};
+use crate::systems::kubernetes::{Json, Object, pod, references, stage};
 use crate::words::{pattern, sample};
 
 /// What a variable's name says that it is for: `queue` for `QUEUE_URL`.
@@ -105,12 +105,10 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
     if !other.active_pods().any(pod::is_ready) {
         doubts.push(format!("{} has no Ready Pod, so nothing shows that its address works.", other.id));
     }
-    let stages = |text: &str| -> BTreeSet<String> {
-        let found = pattern!(r"\b(staging|stage|test|dev|qa|sandbox|preview)\b").find_iter(text);
-        found.map(|word| word.as_str().to_owned()).filter(|word| !scene.namespace.contains(word)).collect()
-    };
-    if stages(&own.id.name) != stages(&format!("{} {address}", other.id.name)) {
-        doubts.push(format!("By their names, the address in {} is of another environment.", other.id));
+    let own_stage = stage::around(scene.view, own.top);
+    let mut stages = stage::all_in(address).map(Some).chain([stage::around(scene.view, other.top)]);
+    if stages.any(|theirs| stage::differ(own_stage, theirs)) {
+        doubts.push(format!("The address in {} seems to be of another environment.", other.id));
     }
     let own_traits = traits(own);
     for (key, theirs) in traits(other) {

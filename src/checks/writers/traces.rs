@@ -87,8 +87,9 @@ impl Traces<'_, '_> {
         let reaches_many = pattern!(
             r"labelSelector|--all\b|--selector|kubectl\b.*\s(-l|-A|-f|-k)\b|helm upgrade|-o[ =]?name"
         );
-        let is_sweeping =
-            reaches_many.is_match(&script) && !pattern!(r"^\S*kubectl\b.*\sget\s[^|;&]*$").is_match(&script);
+        let only_gets = pattern!(r"^\S*kubectl\b.*\sget\s[^|;&]*$");
+        let is_sweeping = (reaches_many.is_match(&script) && !only_gets.is_match(&script))
+            || runs_a_script_from_a_secret(references::spec(workload));
         let is_named = |target: &Object| is_sweeping || words.iter().any(|word| word == target.name());
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
         let next = period.map_or("Watch across its next run".to_owned(), longer_watch);
@@ -168,6 +169,24 @@ impl Traces<'_, '_> {
         );
         Some((format!("field manager {manager}"), sign))
     }
+}
+
+/// Such a script is not read, so it may name anything.
+fn runs_a_script_from_a_secret(spec: &Value) -> bool {
+    let is_a_secret = |mount: &&Value| {
+        spec.items("volumes").iter().any(|volume| volume["name"] == mount["name"] && volume.has("secret"))
+    };
+    container::all(spec).any(|each| {
+        let command = container::argv(each).join(" ");
+        let mut scripts =
+            pattern!(r"(?:^|\b(?:sh|bash|python3?|node|exec|source) +)(/\S+)").captures_iter(&command);
+        scripts.any(|script| {
+            each.items("volumeMounts")
+                .iter()
+                .filter(is_a_secret)
+                .any(|mount| script[1].starts_with(mount.text("mountPath")))
+        })
+    })
 }
 
 fn longer_watch(period: u64) -> String {

@@ -56,7 +56,12 @@ pub const NEEDS: &[Need] = &[
         "Where connections lead, DNS included, and who holds a lock.",
     ),
     needs::OTHER_BINDINGS,
-    Need::read(Scope::Cluster, "list", "deployments.apps statefulsets.apps", "Whose finalizer is on a hook."),
+    Need::read(
+        Scope::Cluster,
+        "list",
+        "deployments.apps statefulsets.apps cronjobs.batch",
+        "Whose finalizer is on a hook.",
+    ),
     Need::read(
         Scope::Cluster,
         "list",

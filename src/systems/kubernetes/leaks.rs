@@ -133,7 +133,7 @@ impl Needles {
                     *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
                 }
             }
-            if hits.is_empty() && has_a_token(line) {
+            if hits.is_empty() && (has_a_token(line) || has_a_login(line)) {
                 hits.insert(None, false);
             } else if hits.is_empty() && spells_a_credential(line) {
                 hits.insert(None, true);
@@ -225,6 +225,13 @@ fn has_a_token(line: &str) -> bool {
         r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|glpat-|xox[abp]-|sk_live_)[\w-]{20,}"
     )
     .is_match(line)
+}
+
+/// A URL with a password that no program has masked. It may be from a file that a vault's agent has written.
+fn has_a_login(line: &str) -> bool {
+    let is_a_mask = pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked");
+    let mut logins = pattern!(r#"://[^\s:/@"']*:([^\s"@/]+)@"#).captures_iter(line);
+    logins.any(|login| !is_plain(&login[1]) && !is_a_mask.is_match(&login[1]))
 }
 
 fn spells_a_credential(line: &str) -> bool {
@@ -332,6 +339,8 @@ mod tests {
         for (line, is_there) in [
             (format!("token={token}"), true),
             (format!("> Authorization: Bearer {}", part("an opaque session token")), true),
+            ("connecting to postgres://orders:vT7qLm29xKp4Rz@db:5432/orders".to_owned(), true),
+            ("connecting to postgres://orders:********@db:5432/orders".to_owned(), false),
             ("> Authorization: Bearer [REDACTED]".to_owned(), false),
             ("Authorization: Bearer ************************".to_owned(), false),
         ] {

@@ -38,6 +38,7 @@ mod reply;
 mod reread;
 pub mod selector;
 pub mod service;
+pub mod stage;
 pub mod syncers;
 mod unless;
 pub mod watch;

@@ -66,11 +66,16 @@ pub fn check<'a>(scene: &Scene<'a>, index: usize, services: &[&'a Object]) -> Ve
         moved: Vec::new(),
     };
     let settings = listen::settings(scene, case.workload.top);
-    // A Service passes over the Pods that lack a named port, so several workloads may share one.
+    // A Service passes over the Pods that lack a named port, so several workloads may share one. Pods that have the
+    // same number under another name were hardly meant to be passed over.
+    let declared = ports.declared.clone();
     ports.callers.retain(|caller| {
         let declares_it = |other: &Case| {
             let mut entries = container::all(other.workload.spec()).flat_map(|each| each.items("ports"));
-            entries.any(|entry| entry["name"] == *caller.written)
+            entries.any(|entry| {
+                entry["name"] == *caller.written
+                    && entry.int("containerPort").is_none_or(|number| !declared.contains(&number))
+            })
         };
         caller.port.is_some() || !others_behind(scene, caller, index).into_iter().any(declares_it)
     });

@@ -1,0 +1,76 @@
+//! Which environment an object is of, such as production or staging, by its labels, its variables and its name.
+
+use super::kinds::NAMESPACE;
+use super::{Json, Object, container, references};
+use crate::systems::View;
+use crate::words::pattern;
+
+/// The environments that the text has a word for. `prod`, `production` and `live` are all one.
+pub fn all_in(text: &str) -> impl Iterator<Item = &'static str> {
+    let word = pattern!(
+        r"\b(prod(uction)?|prd|live|stag(ing|e)?|stg|dev(elopment)?|test(ing)?|qa|uat|preview|pr-[0-9]+|sandbox)\b"
+    );
+    word.find_iter(text).map(|word| match word.as_str() {
+        "prod" | "production" | "prd" | "live" => "production",
+        "stag" | "stage" | "staging" | "stg" => "staging",
+        "dev" | "development" => "development",
+        "test" | "testing" => "test",
+        "qa" => "qa",
+        "uat" => "uat",
+        "sandbox" => "sandbox",
+        _ => "preview",
+    })
+}
+
+pub fn named_in(text: &str) -> Option<&'static str> {
+    all_in(text).next()
+}
+
+/// What the object itself says, whatever its namespace is for.
+pub fn of(object: &Object) -> Option<&'static str> {
+    // `NODE_ENV` and the like are `production` for any optimized build.
+    let says_which =
+        pattern!(r"(^|[/.])(env|environment|stage)$|^((APP|DEPLOY|DEPLOYMENT|DD)_)?(ENV|ENVIRONMENT|STAGE)$");
+    let labels = object.labels().into_iter().chain(object.map("spec.template.metadata.labels"));
+    let variables = container::all(references::spec(object)).flat_map(|each| each.items("env"));
+    let mut settings =
+        labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value"))));
+    settings
+        .find_map(|(key, value)| named_in(value).filter(|_| says_which.is_match(key)))
+        .or(named_in(object.name()))
+}
+
+/// What the object says, or else its namespace.
+pub fn around(view: &View, object: &Object) -> Option<&'static str> {
+    of(object).or_else(|| of_namespace(view, object.namespace()?))
+}
+
+pub fn of_namespace(view: &View, name: &str) -> Option<&'static str> {
+    // Many people may work in a namespace without the right to read its object.
+    let namespace = view.optionally(|| view.get(&NAMESPACE.at(None, name))).flatten();
+    namespace.map_or(named_in(name), of)
+}
+
+/// What says nothing of its environment is taken to be in production.
+pub fn differ(one: Option<&str>, other: Option<&str>) -> bool {
+    one.unwrap_or("production") != other.unwrap_or("production")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_word_names_an_environment() {
+        for (text, stage) in [
+            ("orders-db-prod", Some("production")),
+            ("smtp.stg.example.com", Some("staging")),
+            ("checkout-pr-482", Some("preview")),
+            ("product-catalog", None),
+            ("device-registry", None),
+            ("latest", None),
+        ] {
+            assert_eq!(named_in(text), stage, "{text}");
+        }
+    }
+}
