@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Keep;
 use super::needed::{is_read, names_a_host};
-use crate::systems::kubernetes::intent;
+use crate::systems::kubernetes::{intent, stage};
 use crate::words::pattern;
 
 /// The parts of `text`, which stands under `key`, that `keep` does not cover. `is_known` says which
@@ -67,7 +67,11 @@ pub fn unknown_words(
             }
             place = word;
             is_useful = true;
-        } else if word.contains([' ', ':']) || is_known(word) || is_address(word, key) {
+        } else if word.contains([' ', ':'])
+            || is_known(word)
+            || is_address(word, key)
+            || is_a_stage(word, key)
+        {
             is_useful = true;
         } else if is_figure(word, key) {
             is_useful |= gap == ":" || is_read(key);
@@ -116,6 +120,13 @@ fn is_address(word: &str, key: &str) -> bool {
         || (pattern!("^[a-z][a-z0-9.-]*$").is_match(word)
             && names_a_host(key)
             && (word.contains('.') || word.len() < 16))
+}
+
+/// Such as the `staging` of `APP_ENV`.
+fn is_a_stage(word: &str, key: &str) -> bool {
+    stage::is_said_by(key)
+        && word.bytes().all(|byte| byte.is_ascii_lowercase())
+        && stage::named_in(word).is_some()
 }
 
 /// Punctuation, a switch, a small or round number with its unit, a version, or what its key calls an ID or a time.

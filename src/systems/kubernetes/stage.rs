@@ -26,18 +26,20 @@ pub fn named_in(text: &str) -> Option<&'static str> {
     all_in(text).next()
 }
 
+/// Whether a label or a variable of this name says which environment it is. `NODE_ENV` and the like do not: they are
+/// `production` for any optimized build.
+pub fn is_said_by(key: &str) -> bool {
+    pattern!(r"(^|[/.])(env|environment|stage)$|^((APP|DEPLOY|DEPLOYMENT|DD)_)?(ENV|ENVIRONMENT|STAGE)$")
+        .is_match(key)
+}
+
 /// What the object itself says, whatever its namespace is for.
 pub fn of(object: &Object) -> Option<&'static str> {
-    // `NODE_ENV` and the like are `production` for any optimized build.
-    let says_which =
-        pattern!(r"(^|[/.])(env|environment|stage)$|^((APP|DEPLOY|DEPLOYMENT|DD)_)?(ENV|ENVIRONMENT|STAGE)$");
     let labels = object.labels().into_iter().chain(object.map("spec.template.metadata.labels"));
     let variables = container::all(references::spec(object)).flat_map(|each| each.items("env"));
     let mut settings =
         labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value"))));
-    settings
-        .find_map(|(key, value)| named_in(value).filter(|_| says_which.is_match(key)))
-        .or(named_in(object.name()))
+    settings.find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key))).or(named_in(object.name()))
 }
 
 /// What the object says, or else its namespace.
