@@ -255,6 +255,13 @@ fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
 fn less_than_was_wanted(broken: &Broken, class: &Object) -> Option<String> {
     let Broken { claim, wanted, .. } = broken;
     let offered = format!("{} {}", class.name(), class.text("provisioner"));
+    let passing =
+        pattern!(r"(?i)ephemeral|scratch|tmpfs|ramdisk|volatile|\b(te?mp|temporary|memory|cache)\b");
+    let described =
+        format!("{offered} {} {}", class.text("parameters.type"), class.text("parameters.medium"));
+    if let Some(word) = passing.find(&described).filter(|_| !passing.is_match(wanted)) {
+        return Some(format!("By the word {}, {class} is for data that need not last.", word.as_str()));
+    }
     let is_on_the_node = pattern!("(?i)local|hostpath|lvm");
     let systems = pattern!(
         r"ceph|rook|longhorn|portworx|linstor|gluster|netapp|trident|ontap|vsphere|vsan|cinder|iscsi|mayastor|filestore|azurefile|\b(rbd|nfs|efs|smb|san|nas)\b"

@@ -123,6 +123,21 @@ impl<'a> Walk<'a> {
         })
     }
 
+    /// Such a Pod may be finishing its work, or hang in its `preStop` hook for hours.
+    fn note_a_long_grace_period(&self, object: &Object) {
+        // A Pod's deletion timestamp is when its grace period ends.
+        let Some(due) = object.time("metadata.deletionTimestamp") else { return };
+        let grace = SignedDuration::from_secs(object.int("metadata.deletionGracePeriodSeconds").unwrap_or(0));
+        let left = -self.view.since(due);
+        let spent = grace.saturating_sub(left);
+        if left > PATIENCE && spent > PATIENCE && !self.view.is_scan() {
+            self.view.cannot_see(
+                format!("tell whether {object} is still shutting down"),
+                format!("it has taken {}, and may take {} more. Read its log", age(spent), age(left)),
+            );
+        }
+    }
+
     fn holds(&self, object: &'a Object) -> Holds<'a> {
         let mut holds = Holds::default();
         for name in object.finalizers() {
@@ -232,6 +247,7 @@ impl<'a> Walk<'a> {
                 .chain(holds.own.iter().map(|(_, wait)| &wait.evidence))
                 .next();
             let state = state.map_or("it is shutting down", String::as_str);
+            self.note_a_long_grace_period(object);
             self.plan.leave_alone(object.reference(), format!("its deletion is under way; {state}"));
             return None;
         }

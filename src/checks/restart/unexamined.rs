@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::inspect::Verdict;
 use super::survey::Survey;
 use super::{Options, Target, timing};
-use crate::checks::Scene;
+use crate::checks::scene::latest_lines;
+use crate::checks::{Scene, network_errors};
 use crate::plan::{Finding, Plan};
 use crate::systems::View;
-use crate::systems::kubernetes::{Json, Object, env, mounts, pod};
+use crate::systems::kubernetes::{Json, Object, container, env, mounts, pod};
 use crate::words::{pattern, sample};
 
 pub struct Use<'a> {
@@ -52,7 +53,10 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, is_asked: bool) -> Vec<Use<'a>> 
             let sources = || mounts::of(view, pod, container, mount);
             for mount in if is_asked { sources() } else { view.optionally(sources) } {
                 let path = mount.path;
-                if !mount.is_frozen {
+                if !mount.is_frozen && reads_at_its_start(container, &path) {
+                    let reason = format!("its command reads {path} once, as it starts");
+                    add(status, mount.source, mount.files.into_values().collect(), reason, false);
+                } else if !mount.is_frozen {
                     let reason =
                         format!("the kubelet refreshes {path}, but the program may not read it again");
                     add(status, mount.source, mount.files.into_values().collect(), reason, true);
@@ -86,19 +90,32 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, is_asked: bool) -> Vec<Use<'a>> 
     uses
 }
 
+/// Whether a shell turns a file under `path` into variables or arguments.
+fn reads_at_its_start(container: &Value, path: &str) -> bool {
+    let command = container::argv(container).join(" ");
+    let mut files = pattern!(r#"(?:(?:^|[\s;&])(?:\.|source) +|\$\( *(?:cat +|< *))"?(/[^\s;)"]+)"#)
+        .captures_iter(&command);
+    files.any(|file| file[1].starts_with(path))
+}
+
 /// Says what was not compared in the selected Pods that would otherwise pass as current.
 pub fn report(scene: &Scene, plan: &mut Plan, survey: &Survey, options: &Options) {
     let id = &survey.case.workload.id;
     let is_open = |pod: &Object| (options.selected)(pod) && !survey.is_victim(pod);
     let mut seen = BTreeSet::new();
-    for Use { source, reason, is_refreshed, .. } in survey.unexamined.iter().filter(|each| is_open(each.pod))
+    for Use { pod, source, reason, is_refreshed, .. } in
+        survey.unexamined.iter().filter(|each| is_open(each.pod))
     {
         if !seen.insert((source.uid(), reason)) {
             continue;
         }
         let what = format!("{source} was written after Pods of {id} started");
         let way_out = "Restarting the workload gives it the current content.";
-        if *is_refreshed && !options.target.takes_in(source) {
+        let logs_errors = || {
+            !scene.view.is_scan()
+                && latest_lines(scene.view, pod, pod.at("spec")).any(network_errors::is_any_error)
+        };
+        if *is_refreshed && !options.target.takes_in(source) && !logs_errors() {
             plan.leave_alone(id.clone(), format!("{source} was written after its Pods started: {reason}"));
         } else if scene.view.is_scan() {
             let finding = Finding::warning("unexamined", id.clone(), what);

@@ -44,7 +44,13 @@ fn try_writes<'v>(view: &View<'v>, hook: Hook) -> Tried<'v> {
     let unreachable = pattern!(
         "x509|tls: |dial |no endpoints|not found|deadline exceeded|Timeout|root certificates|HTTPS client|requested resource"
     );
+    let mut is_called = false;
     for sample in samples::of(view, hook) {
+        // A backend may take new objects and fail on updates, so one of each is tried.
+        let is_an_update = sample.manifest.is_none();
+        if is_called && !is_an_update {
+            continue;
+        }
         match view.optionally(|| view.trial(&sample.target, sample.trial())) {
             None if view.is_awaiting()
                 && view.unsent().contains(&Request::Trial(sample.target.clone(), sample.trial())) =>
@@ -53,9 +59,9 @@ fn try_writes<'v>(view: &View<'v>, hook: Hook) -> Tried<'v> {
             }
             // Its conditions are not evaluated here, so it may have been passed over.
             Some(Ok(_)) if !hook.entry.items("matchConditions").is_empty() => break,
-            Some(Ok(_)) => return Tried::Called,
+            Some(Ok(_)) => is_called = true,
             Some(Err(refusal)) if refusal.contains(&format!("\"{}\" denied", hook.name())) => {
-                return Tried::Called;
+                is_called = true;
             }
             Some(Err(refusal))
                 if webhook::failed_call(refusal) == Some(hook.name())
@@ -65,8 +71,11 @@ fn try_writes<'v>(view: &View<'v>, hook: Hook) -> Tried<'v> {
             }
             _ => {}
         }
+        if is_called && (is_an_update || view.is_scan()) {
+            break;
+        }
     }
-    Tried::Untold
+    if is_called { Tried::Called } else { Tried::Untold }
 }
 
 /// That the write which shows its failure gets through, if there is such a write.

@@ -187,7 +187,7 @@ impl Signs {
             self.discarded = Some(excerpt(line));
         }
         let fails = pattern!(
-            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b"
+            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b|(success|ok|delivered|sent)\W{1,3}false|status\w*\W{1,3}5[0-9]{2}\b"
         );
         let is_about_a_job =
             pattern!(r"(?i)\b(job|task|message)\b").is_match(line) && !line.contains("duplicate");
@@ -197,8 +197,9 @@ impl Signs {
         if is_about_a_job && fails.is_match(line) && !is_a_count.is_match(line) {
             self.failed = Some(excerpt(line));
         }
-        self.keeps_failed_jobs |=
-            is_kept || pattern!(r"(?i)retr(y|i)|re-?queue|\bnack|redeliver|attempt").is_match(line);
+        let is_the_last = pattern!(r"(?i)(left|remaining)\W{1,3}0\b").is_match(line);
+        self.keeps_failed_jobs |= is_kept
+            || (!is_the_last && pattern!(r"(?i)retr(y|i)|re-?queue|\bnack|redeliver|attempt").is_match(line));
         let field = pattern!(
             r#"(?:KeyError[:(] ?|key not found: :?|(?i:missing (?:required )?(?:field|key|property)):? )['"`]?([A-Za-z_][\w.-]*)"#
         );
