@@ -53,7 +53,7 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, is_asked: bool) -> Vec<Use<'a>> 
             let sources = || mounts::of(view, pod, container, mount);
             for mount in if is_asked { sources() } else { view.optionally(sources) } {
                 let path = mount.path;
-                if !mount.is_frozen && reads_at_its_start(container, &path) {
+                if !mount.is_frozen && reads_at_its_start(container, path) {
                     let reason = format!("its command reads {path} once, as it starts");
                     add(status, mount.source, mount.files.into_values().collect(), reason, false);
                 } else if !mount.is_frozen {
