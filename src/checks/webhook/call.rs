@@ -51,7 +51,9 @@ fn try_writes<'v>(view: &View<'v>, hook: Hook) -> Tried<'v> {
         if is_called && !is_an_update {
             continue;
         }
-        match view.optionally(|| view.trial(&sample.target, sample.trial())) {
+        let trial = || view.trial(&sample.target, sample.trial());
+        // Until a write has got through, another or a handshake may stand in for this one. Nothing does for the update.
+        match if is_called { view.if_recorded(trial) } else { view.optionally(trial) } {
             None if view.is_awaiting()
                 && view.unsent().contains(&Request::Trial(sample.target.clone(), sample.trial())) =>
             {
