@@ -271,6 +271,10 @@ fn renewed(view: &View, workload: &Object, known: &[String], victims: &[String])
             state = State::Pending(format!("{new} is not Ready"));
             continue;
         }
+        if !has_stayed_up(view, new) {
+            state = State::Pending(format!("{new} has only just started"));
+            continue;
+        }
         // Where a Pod cannot be entered, Ready is all that can be seen.
         let wrong = view.optionally(|| env::disagreements(view, new)).unwrap_or_default();
         if !wrong.is_empty() {
@@ -281,6 +285,17 @@ fn renewed(view: &View, workload: &Object, known: &[String], victims: &[String])
         }
     }
     Some(state)
+}
+
+/// A container with no readiness probe is Ready as it starts, and a busy kubelet takes seconds to report its exit.
+fn has_stayed_up(view: &View, new: &Object) -> bool {
+    const LONG_ENOUGH: jiff::SignedDuration = jiff::SignedDuration::from_secs(10);
+    new.items("status.containerStatuses").iter().all(|status| {
+        let mut containers = new.items("spec.containers").iter();
+        let is_probed = containers.any(|each| each["name"] == status["name"] && each.has("readinessProbe"));
+        (is_probed && status.int("restartCount") == Some(0))
+            || status.time("state.running.startedAt").is_none_or(|started| view.since(started) >= LONG_ENOUGH)
+    })
 }
 
 /// A first failure or two may be a dependency that is still coming up.
