@@ -354,3 +354,33 @@ fn job_complete(job: &Object) -> State {
         }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::Target;
+    use crate::systems::Snapshot;
+
+    #[test]
+    fn only_a_probe_on_a_first_run_vouches_for_a_container_that_has_just_started() {
+        let snapshot = Snapshot::new(Target::default());
+        let view = View::new(&snapshot);
+        let probe = json!({"tcpSocket": {"port": 80}});
+        for (probe, restarts, seconds, is_up) in [
+            (Some(&probe), 0, 4, true),
+            (Some(&probe), 1, 4, false),
+            (None, 0, 4, false),
+            (None, 1, 12, true),
+        ] {
+            let started = view.now() - jiff::SignedDuration::from_secs(seconds);
+            let status = json!({"name": "app", "restartCount": restarts, "state": {"running": {"startedAt": started}}});
+            let pod = json!({
+                "spec": {"containers": [{"name": "app", "readinessProbe": probe}]},
+                "status": {"containerStatuses": [status]},
+            });
+            assert_eq!(has_stayed_up(&view, &Object::new(POD, pod)), is_up, "{status}");
+        }
+    }
+}
