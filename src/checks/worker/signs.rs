@@ -189,8 +189,10 @@ impl Signs {
         let fails = pattern!(
             r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b|(success|ok|delivered|sent)\W{1,3}false|status\w*\W{1,3}5[0-9]{2}\b"
         );
-        let is_about_a_job =
-            pattern!(r"(?i)\b(job|task|message)\b").is_match(line) && !line.contains("duplicate");
+        // To skip a duplicate loses nothing. To fail on a duplicate key does.
+        let skips_a_duplicate =
+            line.contains("duplicate") && !pattern!(r"(?i)\b(failed|error|exception)\b").is_match(line);
+        let is_about_a_job = pattern!(r"(?i)\b(job|task|message)\b").is_match(line) && !skips_a_duplicate;
         let is_a_count = pattern!(
             r#"(?i)\b(0|no) (failed|errors?)|(failed|error)"?[=:] *"?(0|null|nil|none|false|<nil>)\b"#
         );
