@@ -61,44 +61,11 @@ pub fn grants<'a>(
             let before = old.map(rights).unwrap_or_default();
             let lost = before.beyond(&after);
             let loses = if lost.is_empty() { String::new() } else { format!("; LOSES {}", lost.describe()) };
-            let mut doubts = others_who_gain(scene, binding, account);
-            doubts.extend(intent::stated(binding));
-            let is_like_the_old = |key: &str| {
-                old.is_some_and(|old| {
-                    old.label(key) == role.label(key) && old.annotation(key) == role.annotation(key)
-                })
-            };
-            doubts.extend(intent::unexplained_mark(role, is_like_the_old));
-            if rbac::subjects_of(binding).len() > 1 && asked.iter().any(|access| rbac::is_private(access)) {
-                doubts
-                    .push(format!("The other subjects of {binding} would gain the same way to credentials."));
-            }
-            doubts.extend(too_much_for_the_others(binding, account, &before, &after, &asked));
-            let excess = after.far_beyond(&before, &asked);
-            if !excess.is_empty() {
-                doubts.push(format!("{role} grants far more than was refused: {}.", excess.describe()));
-            }
-            doubts.extend(not_written_for_it(
-                account,
-                binding,
-                old,
-                role,
-                &after.on_other_resources(&before, &asked),
-            ));
-            doubts.extend(old.and_then(|old| an_earlier_role(old, role)));
-            if let Some(access) = asked.iter().find(|access| rbac::is_far_reaching(access, role)) {
-                doubts.push(format!("The right to {access} may have been withheld on purpose."));
-            }
-            let only_looks = pattern!(r"(?i)read.?only|\b(ro|view(er)?s?|audit(or)?s?|observers?)\b");
-            if after.beyond(&before).can_write() && only_looks.is_match(binding.name()) {
-                doubts.push(format!("By its name, {binding} is meant for reading only."));
-            }
-            if let Some(access) = asked.iter().find(|access| before.names_others_than(access)) {
-                doubts.push(format!(
-                    "Its present Role names the {} that it may use, so the request may be what is wrong.",
-                    access.resource
-                ));
-            }
+            let rebinding =
+                Rebinding { account, binding, old, role, before: &before, after: &after, asked: &asked };
+            let doubts =
+                [rebinding.about_who_gains(scene), rebinding.about_the_binding(), rebinding.about_the_role()]
+                    .concat();
             grants.push(Grant {
                 binding: Some(binding),
                 role,
@@ -115,6 +82,69 @@ pub fn grants<'a>(
         }
     }
     Some(grants)
+}
+
+/// A binding that would go from the `old` Role to another.
+struct Rebinding<'s> {
+    account: &'s Subject,
+    binding: &'s Object,
+    old: Option<&'s Object>,
+    role: &'s Object,
+    before: &'s Rights,
+    after: &'s Rights,
+    asked: &'s [&'s Access],
+}
+
+impl Rebinding<'_> {
+    /// The doubts about the binding's other subjects.
+    fn about_who_gains(&self, scene: &Scene) -> Vec<String> {
+        let Self { account, binding, before, after, asked, .. } = *self;
+        let mut doubts = others_who_gain(scene, binding, account);
+        if rbac::subjects_of(binding).len() > 1 && asked.iter().any(|access| rbac::is_private(access)) {
+            doubts.push(format!("The other subjects of {binding} would gain the same way to credentials."));
+        }
+        doubts.extend(too_much_for_the_others(binding, account, before, after, asked));
+        doubts
+    }
+
+    /// The signs that the present rights are narrow on purpose.
+    fn about_the_binding(&self) -> Vec<String> {
+        let Self { binding, role, before, after, asked, .. } = *self;
+        let mut doubts = Vec::from_iter(intent::stated(binding));
+        if let Some(access) = asked.iter().find(|access| rbac::is_far_reaching(access, role)) {
+            doubts.push(format!("The right to {access} may have been withheld on purpose."));
+        }
+        let only_looks = pattern!(r"(?i)read.?only|\b(ro|view(er)?s?|audit(or)?s?|observers?)\b");
+        if after.beyond(before).can_write() && only_looks.is_match(binding.name()) {
+            doubts.push(format!("By its name, {binding} is meant for reading only."));
+        }
+        if let Some(access) = asked.iter().find(|access| before.names_others_than(access)) {
+            doubts.push(format!(
+                "Its present Role names the {} that it may use, so the request may be what is wrong.",
+                access.resource
+            ));
+        }
+        doubts
+    }
+
+    /// The signs that the new Role is for someone else, or for another time.
+    fn about_the_role(&self) -> Vec<String> {
+        let Self { account, binding, old, role, before, after, asked } = *self;
+        let is_like_the_old = |key: &str| {
+            old.is_some_and(|old| {
+                old.label(key) == role.label(key) && old.annotation(key) == role.annotation(key)
+            })
+        };
+        let mut doubts = Vec::from_iter(intent::unexplained_mark(role, is_like_the_old));
+        let excess = after.far_beyond(before, asked);
+        if !excess.is_empty() {
+            doubts.push(format!("{role} grants far more than was refused: {}.", excess.describe()));
+        }
+        let unfamiliar = after.on_other_resources(before, asked);
+        doubts.extend(not_written_for_it(account, binding, old, role, &unfamiliar));
+        doubts.extend(old.and_then(|old| an_earlier_role(old, role)));
+        doubts
+    }
 }
 
 /// The words of a name that tell whose it is.

@@ -3,6 +3,8 @@
 //! One whose class does not exist is recreated. Nothing is bound to it, so no data is lost. The class is settled only
 //! if it is the cluster's default, and nothing suggests that it cannot give what the claim asks for.
 
+mod substitute;
+
 use jiff::SignedDuration;
 
 use super::draft::{Gate, answer_for};
@@ -15,7 +17,7 @@ use crate::systems::kubernetes::kinds::{CLAIM, STATEFUL_SET, STORAGE_CLASS, VOLU
 use crate::systems::kubernetes::pod::Trouble;
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::{Json, Object, intent, pod, quota};
-use crate::words::{excerpt, pattern, resembles, sample};
+use crate::words::{excerpt, pattern, sample};
 
 /// Overrides `spec.storageClassName` where it is present.
 const OLD_CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
@@ -183,101 +185,6 @@ struct Broken<'a> {
     deliberate: bool,
 }
 
-/// Why the class may not give the claim what its own class would have.
-fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
-    let Broken { claim, wanted, volumes, .. } = broken;
-    let has_given = |gives: &dyn Fn(&Object) -> bool| {
-        volumes.iter().any(|volume| volume.text("spec.storageClassName") == class.name() && gives(volume))
-    };
-    let mut doubts = Vec::new();
-    if !can_serve(class, claim, volumes) {
-        doubts.push(format!(
-            "{class} provisions nothing, and none of its free volumes fits. The claim would stay Pending."
-        ));
-    }
-    for mode in claim.strings("spec.accessModes").into_iter().filter(|mode| mode.ends_with("Many")) {
-        if !has_given(&|volume| volume.strings("spec.accessModes").contains(&mode)) {
-            doubts.push(format!(
-                "The claim is {mode}, and no volume of {class} shows that it can be shared between Nodes."
-            ));
-        }
-    }
-    if claim.text("spec.volumeMode") == "Block"
-        && !has_given(&|volume| volume.text("spec.volumeMode") == "Block")
-    {
-        doubts.push(format!(
-            "The claim is for a block device, and no volume of {class} shows that it has those."
-        ));
-    }
-    // The missing class's name is all that is left of what it promised.
-    if pattern!("encrypt|kms|cme?k").is_match(wanted) && class.text("parameters.encrypted") != "true" {
-        doubts.push(format!("The name {wanted} promises encryption, and {class} does not."));
-    }
-    let promises = pattern!(
-        r"replica\w*|regional|multi.?(az|zone)|durable|backup|snapshot|\b(ha|pci|hipaa|gdpr|worm|secure|eu)\b"
-    );
-    if let Some(word) = promises.find(wanted).filter(|word| !class.name().contains(word.as_str())) {
-        doubts.push(format!(
-            "The name {wanted} promises something by \"{}\" that {class} may not give.",
-            word.as_str()
-        ));
-    }
-    doubts.extend(less_than_was_wanted(broken, class));
-    let shares_a_word =
-        |name: &str| name.split('-').any(|word| word.len() > 2 && wanted.split('-').any(|own| own == word));
-    let is_nearer = |other: &&Object| {
-        other.uid() != class.uid() && (resembles(wanted, other.name()) || shares_a_word(other.name()))
-    };
-    if let Some(other) = broken.classes.iter().find(is_nearer) {
-        doubts.push(format!("By its name, {other} may be the one that is meant."));
-    }
-    if let Some(more) = wanted.strip_prefix(class.name()).and_then(|rest| rest.strip_prefix('-')) {
-        doubts.push(format!("{wanted} is {} with \"{more}\", which the claim may need.", class.name()));
-    }
-    let is_a_sibling = |volume: &&Object| {
-        let stem = |name: &str| name.trim_end_matches(|letter: char| letter.is_ascii_digit()).to_owned();
-        volume.opt("spec.claimRef.namespace") == claim.namespace()
-            && stem(volume.text("spec.claimRef.name")) == stem(claim.name())
-            && volume.text("spec.storageClassName") != class.name()
-    };
-    if let Some(volume) = volumes.iter().find(is_a_sibling) {
-        doubts.push(format!("A claim like it has {volume}, which is of another class."));
-    }
-    if wanted.contains("retain") && class.text("reclaimPolicy") != "Retain" {
-        doubts.push(format!(
-            "The name {wanted} promises that the volume outlives the claim, and {class} does not."
-        ));
-    }
-    doubts
-}
-
-/// The doubt about a class that is another sort of storage than the missing one's name says.
-fn less_than_was_wanted(broken: &Broken, class: &Object) -> Option<String> {
-    let Broken { claim, wanted, .. } = broken;
-    let offered = format!("{} {}", class.name(), class.text("provisioner"));
-    let passing =
-        pattern!(r"(?i)ephemeral|scratch|tmpfs|ramdisk|volatile|\b(te?mp|temporary|memory|cache)\b");
-    let described =
-        format!("{offered} {} {}", class.text("parameters.type"), class.text("parameters.medium"));
-    if let Some(word) = passing.find(&described).filter(|_| !passing.is_match(wanted)) {
-        return Some(format!("By the word {}, {class} is for data that need not last.", word.as_str()));
-    }
-    let is_on_the_node = pattern!("(?i)local|hostpath|lvm");
-    let systems = pattern!(
-        r"ceph|rook|longhorn|portworx|linstor|gluster|netapp|trident|ontap|vsphere|vsan|cinder|iscsi|mayastor|filestore|azurefile|\b(rbd|nfs|efs|smb|san|nas)\b"
-    );
-    if let Some(system) = systems.find(wanted).filter(|system| !offered.contains(system.as_str())) {
-        return Some(format!("By its name, {wanted} is {} storage, and {class} is not.", system.as_str()));
-    }
-    if !is_on_the_node.is_match(class.text("provisioner")) || is_on_the_node.is_match(wanted) {
-        return None;
-    }
-    let is_attached = pattern!(r"\b(ebs|gp[23]|io[12]|pd|rwo|block|csi|managed|network)\b").is_match(wanted);
-    let is_large = Quantity::parse(claim.text("spec.resources.requests.storage")) >= Quantity::parse("50Gi");
-    (is_attached || is_large)
-        .then(|| format!("{class} keeps data on one Node's disk, which may be lost or too small."))
-}
-
 /// The choice of a class, and the sentence that explains it.
 fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
     let Broken { claim, classes, consumers, deliberate, .. } = broken;
@@ -302,7 +209,7 @@ fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
         Repair::new(Motive::Failure, format!("Which storage class should {} use?", claim.name()))
             .flag("--storage-class CLASS")
             .doubts(intent::stated(claim).or_else(|| intent::unexplained_mark(claim, |_| false)))
-            .doubts(likely.into_iter().flat_map(|class| doubts(broken, class)));
+            .doubts(likely.into_iter().flat_map(|class| substitute::doubts(broken, class)));
     for class in *classes {
         let label =
             format!("{}{}", class.text("provisioner"), if is_default(class) { " (default)" } else { "" });

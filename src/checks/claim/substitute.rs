@@ -1,0 +1,107 @@
+//! Whether a class that exists can stand in for the one that a claim asks for.
+
+use super::{Broken, can_serve};
+use crate::systems::kubernetes::quantity::Quantity;
+use crate::systems::kubernetes::{Json, Object};
+use crate::words::{pattern, resembles};
+
+/// Why the class may not give the claim what its own class would have.
+pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
+    let Broken { claim, wanted, volumes, .. } = broken;
+    let has_given = |gives: &dyn Fn(&Object) -> bool| {
+        volumes.iter().any(|volume| volume.text("spec.storageClassName") == class.name() && gives(volume))
+    };
+    let mut doubts = Vec::new();
+    if !can_serve(class, claim, volumes) {
+        doubts.push(format!(
+            "{class} provisions nothing, and none of its free volumes fits. The claim would stay Pending."
+        ));
+    }
+    for mode in claim.strings("spec.accessModes").into_iter().filter(|mode| mode.ends_with("Many")) {
+        if !has_given(&|volume| volume.strings("spec.accessModes").contains(&mode)) {
+            doubts.push(format!(
+                "The claim is {mode}, and no volume of {class} shows that it can be shared between Nodes."
+            ));
+        }
+    }
+    if claim.text("spec.volumeMode") == "Block"
+        && !has_given(&|volume| volume.text("spec.volumeMode") == "Block")
+    {
+        doubts.push(format!(
+            "The claim is for a block device, and no volume of {class} shows that it has those."
+        ));
+    }
+    // The missing class's name is all that is left of what it promised.
+    if pattern!("encrypt|kms|cme?k").is_match(wanted) && class.text("parameters.encrypted") != "true" {
+        doubts.push(format!("The name {wanted} promises encryption, and {class} does not."));
+    }
+    let promises = pattern!(
+        r"replica\w*|regional|multi.?(az|zone)|durable|backup|snapshot|\b(ha|pci|hipaa|gdpr|worm|secure|eu)\b"
+    );
+    if let Some(word) = promises.find(wanted).filter(|word| !class.name().contains(word.as_str())) {
+        doubts.push(format!(
+            "The name {wanted} promises something by \"{}\" that {class} may not give.",
+            word.as_str()
+        ));
+    }
+    doubts.extend(
+        does_not_last(wanted, class)
+            .or_else(|| of_another_system(wanted, class))
+            .or_else(|| kept_on_one_node(claim, wanted, class)),
+    );
+    let shares_a_word =
+        |name: &str| name.split('-').any(|word| word.len() > 2 && wanted.split('-').any(|own| own == word));
+    let is_nearer = |other: &&Object| {
+        other.uid() != class.uid() && (resembles(wanted, other.name()) || shares_a_word(other.name()))
+    };
+    if let Some(other) = broken.classes.iter().find(is_nearer) {
+        doubts.push(format!("By its name, {other} may be the one that is meant."));
+    }
+    if let Some(more) = wanted.strip_prefix(class.name()).and_then(|rest| rest.strip_prefix('-')) {
+        doubts.push(format!("{wanted} is {} with \"{more}\", which the claim may need.", class.name()));
+    }
+    let is_a_sibling = |volume: &&Object| {
+        let stem = |name: &str| name.trim_end_matches(|letter: char| letter.is_ascii_digit()).to_owned();
+        volume.opt("spec.claimRef.namespace") == claim.namespace()
+            && stem(volume.text("spec.claimRef.name")) == stem(claim.name())
+            && volume.text("spec.storageClassName") != class.name()
+    };
+    if let Some(volume) = volumes.iter().find(is_a_sibling) {
+        doubts.push(format!("A claim like it has {volume}, which is of another class."));
+    }
+    if wanted.contains("retain") && class.text("reclaimPolicy") != "Retain" {
+        doubts.push(format!(
+            "The name {wanted} promises that the volume outlives the claim, and {class} does not."
+        ));
+    }
+    doubts
+}
+
+fn does_not_last(wanted: &str, class: &Object) -> Option<String> {
+    let passing =
+        pattern!(r"(?i)ephemeral|scratch|tmpfs|ramdisk|volatile|\b(te?mp|temporary|memory|cache)\b");
+    let described = ["metadata.name", "provisioner", "parameters.type", "parameters.medium"];
+    let word = described.iter().find_map(|path| passing.find(class.text(path)))?.as_str();
+    (!passing.is_match(wanted))
+        .then(|| format!("By the word {word}, {class} is for data that need not last."))
+}
+
+fn of_another_system(wanted: &str, class: &Object) -> Option<String> {
+    let systems = pattern!(
+        r"ceph|rook|longhorn|portworx|linstor|gluster|netapp|trident|ontap|vsphere|vsan|cinder|iscsi|mayastor|filestore|azurefile|\b(rbd|nfs|efs|smb|san|nas)\b"
+    );
+    let system = systems.find(wanted)?.as_str();
+    let is_offered = class.name().contains(system) || class.text("provisioner").contains(system);
+    (!is_offered).then(|| format!("By its name, {wanted} is {system} storage, and {class} is not."))
+}
+
+fn kept_on_one_node(claim: &Object, wanted: &str, class: &Object) -> Option<String> {
+    let is_on_the_node = pattern!("(?i)local|hostpath|lvm");
+    if !is_on_the_node.is_match(class.text("provisioner")) || is_on_the_node.is_match(wanted) {
+        return None;
+    }
+    let is_attached = pattern!(r"\b(ebs|gp[23]|io[12]|pd|rwo|block|csi|managed|network)\b").is_match(wanted);
+    let is_large = Quantity::parse(claim.text("spec.resources.requests.storage")) >= Quantity::parse("50Gi");
+    (is_attached || is_large)
+        .then(|| format!("{class} keeps data on one Node's disk, which may be lost or too small."))
+}
