@@ -117,18 +117,19 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
     for (creator, pods) in evicted.into_values() {
         doubts.extend(work_in_hand(view, creator, &pods));
     }
+    let reads = view.track();
     // Such as the ConfigMap that replaced Pods would read, which may be written ahead of its time.
     for condition in &change.requires {
         if let Condition::Has { target, .. } = condition {
-            let relied_on = view.optionally(|| view.get(target)).flatten();
+            let relied_on = view.if_recorded(|| view.get(target)).flatten();
             doubts.extend(relied_on.filter(|object| object.namespace().is_some()).and_then(intent::stated));
         }
     }
     for name in namespaces {
-        // Many people may work in a namespace without the right to read its object.
-        let namespace = view.optionally(|| view.get(&NAMESPACE.at(None, name))).flatten();
+        let namespace = view.if_recorded(|| view.get(&NAMESPACE.at(None, name))).flatten();
         doubts.extend(namespace.and_then(intent::held));
     }
+    doubts.extend(repair::unread(&reads.unanswered()));
     doubts
 }
 

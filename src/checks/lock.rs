@@ -133,11 +133,7 @@ fn waits_on<'a>(scene: &Scene<'a>, case: &Case<'a>, lock: &Object) -> bool {
 }
 
 fn is_in_spec(spec: &Value, lock: &Object) -> bool {
-    container::uses_config_map(spec, lock.name())
-        || container::all(spec).any(|own| {
-            let variables = own.items("env").iter().map(|variable| variable.text("value"));
-            container::argv(own).into_iter().chain(variables).any(|text| names(text, lock))
-        })
+    container::uses_config_map(spec, lock.name()) || container::literals(spec).any(|text| names(text, lock))
 }
 
 fn names(text: &str, lock: &Object) -> bool {

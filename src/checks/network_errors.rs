@@ -3,7 +3,7 @@
 use crate::words::pattern;
 
 pub fn is_dns_failure(line: &str) -> bool {
-    pattern!(r"(?i)name resolution|could not (translate|resolve)|no such host|bad address|EAI_AGAIN|ENOTFOUND|UnknownHost|lookup \S+ on |no servers could be reached|name or service not known").is_match(line)
+    pattern!(r"(?i)name resolution|could not (translate|resolve)|no such host|bad address|EAI_AGAIN|ENOTFOUND|UnknownHost|lookup \S+ on |no servers could be reached|name or service not known|resolving timed out").is_match(line)
 }
 
 /// A bare "timed out" is not enough: a slow query says that over a connection that works.
@@ -32,10 +32,16 @@ pub fn names_any(line: &str, hosts: &[&str]) -> bool {
     })
 }
 
+/// Whether the line names one of these hosts as one that it failed to reach.
+pub fn blames(line: &str, hosts: &[&str]) -> bool {
+    let gave_up = pattern!("(?i)timed? ?out|deadline exceeded|unreachable|refused|no route");
+    names_any(line, hosts) && (is_failure(line) || gave_up.is_match(line))
+}
+
 /// Whether the line is a failure to reach one of these hosts, or to reach something that it does not name.
 pub fn is_about(line: &str, hosts: &[&str]) -> bool {
     if names_any(line, hosts) {
-        return is_failure(line) || pattern!("(?i)timed? ?out|deadline exceeded|unreachable").is_match(line);
+        return blames(line, hosts);
     }
     let names_another = pattern!(
         r"(?i)localhost|\[?::1\b|://|\.sock\b|\b\d+\.\d+\.\d+\.\d+\b|\b[a-z][a-z.-]*[a-z]\d?:\d{2,5}\b|\.(com|net|org|io)\b"

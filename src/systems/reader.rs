@@ -303,8 +303,8 @@ impl Reader {
         let answer = match request {
             Request::List(list) => read::list(cluster, list).await,
             Request::Get(address) => read::get(cluster, address).await,
-            Request::Log { pod, container, previous } => {
-                read::log(cluster, pod, container, *previous, self.live.log_lines, false).await
+            Request::Log { pod, container, previous, timed } => {
+                read::log(cluster, pod, container, *previous, self.live.log_lines, *timed).await
             }
             Request::Review { subject, access } => read::review(cluster, subject, access).await,
             Request::Discovery => discovery::read(cluster).await.map(Answer::Discovery),

@@ -33,6 +33,9 @@ pub enum Request {
         pod: Address,
         container: String,
         previous: bool,
+        /// Each line starts with the time at which it was written.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        timed: bool,
     },
     Review {
         subject: Subject,

@@ -277,7 +277,23 @@ impl<'a> View<'a> {
 
     /// As much of it as the run reads.
     pub fn long_log(&self, pod: &Object, container: &str, previous: bool) -> Option<&'a str> {
-        match self.ask(Request::Log { pod: pod.address(), container: container.to_owned(), previous })? {
+        let container = container.to_owned();
+        self.text(Request::Log { pod: pod.address(), container, previous, timed: false })
+    }
+
+    /// The lines of a container's latest run, each with the time at which it was written.
+    pub fn timed_log(&self, pod: &Object, container: &str) -> Option<Vec<(Timestamp, &'a str)>> {
+        let container = container.to_owned();
+        let log = self.text(Request::Log { pod: pod.address(), container, previous: false, timed: true })?;
+        let with_its_time = |line: &'a str| {
+            let (time, text) = line.split_once(' ')?;
+            Some((time.parse().ok()?, text))
+        };
+        Some(log.lines().filter_map(with_its_time).collect())
+    }
+
+    fn text(&self, request: Request) -> Option<&'a str> {
+        match self.ask(request)? {
             Answer::Text(text) => Some(text),
             _ => Some(""),
         }

@@ -84,11 +84,12 @@ impl<'a> Server<'a> {
             Request::Get(at) => {
                 self.get(at).map_or(Answer::Absent, |object| one(&at.kind, object.json.clone()))
             }
-            Request::Log { pod, container, previous } => {
+            Request::Log { pod, container, previous, timed } => {
                 let own = format!("{}/{container}", pod.name);
                 let keys = [format!("{own}/previous"), own, pod.name.clone()];
                 let log = keys.iter().skip(usize::from(!previous)).find_map(|key| self.fixture.logs.get(key));
-                Answer::Text(log.cloned().unwrap_or_default())
+                let log = log.cloned().unwrap_or_default();
+                Answer::Text(if *timed { self.with_times(&log) } else { log })
             }
             Request::Review { subject, .. } => Answer::Allowed(*subject == Subject::Operator),
             Request::Discovery => Answer::Discovery(self.discovery()),
@@ -106,6 +107,19 @@ impl<'a> Server<'a> {
             Request::HelmHistory { .. } => Answer::Absent,
             _ => Answer::Failed("the fixture has no answer".into()),
         }
+    }
+
+    /// A line that starts with no time of its own was written just now.
+    fn with_times(&self, log: &str) -> String {
+        let mut timed = String::new();
+        for line in log.lines() {
+            let first_word = line.split(' ').next().unwrap_or_default();
+            if first_word.parse::<jiff::Timestamp>().is_err() {
+                timed += &format!("{} ", self.fixture.now());
+            }
+            timed += &format!("{line}\n");
+        }
+        timed
     }
 
     fn get(&self, address: &Address) -> Option<&Object> {

@@ -165,3 +165,23 @@ fn a_service_gets_back_the_port_that_it_lost_and_a_closed_declared_port_is_a_que
         lab.try_kubectl("exec deploy/cart -- timeout 5 wget -qO- http://cache:6379/passwd").code == Some(0)
     });
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_caller_that_keeps_failing_is_a_fault_until_it_gets_through() {
+    let lab = Namespace::new("failed-calls");
+    lab.build(
+        "deployment store 'exec httpd -f -p 8080 -h /etc' 'ports: [{containerPort: 8080}],'
+         service store 80 8080; available store
+         deployment cart 'while sleep 1; do nc -z -w 1 $STORE_SERVICE_HOST 80 && echo ok || echo cannot connect to store; done'
+         available cart",
+    );
+    lab.apply(
+        "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: closed},
+          spec: {podSelector: {matchLabels: {app: cart}}, policyTypes: [Egress]}}",
+    );
+    eventually("the failures are seen", || lab.run("wiring").findings("fault") == ["unreachable:cart"]);
+    lab.kubectl("delete networkpolicy closed");
+    eventually("they are history", || lab.run("wiring").code == Some(0));
+    assert_has!(lab.kubectl("logs deployment/cart"), "cannot connect to store");
+}

@@ -60,8 +60,7 @@ pub fn objection<'a>(scene: &Scene<'a>, case: &Case<'a>, deny: &Object, blocked:
 
 /// Whether a Pod that was Ready stopped being so just after the policy was written.
 fn failed_after(case: &Case, deny: &Object) -> bool {
-    let writes = deny.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
-    let Some(written) = writes.chain(deny.created()).max() else { return false };
+    let Some(written) = deny.last_written().max(deny.created()) else { return false };
     let soon = SignedDuration::ZERO..SignedDuration::from_mins(5);
     let mut losses = case.failing.iter().filter_map(|(pod, _)| pod::lost_readiness(pod));
     losses.any(|lost| soon.contains(&lost.duration_since(written)))

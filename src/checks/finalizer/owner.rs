@@ -72,10 +72,7 @@ fn words(text: &str) -> BTreeSet<String> {
 
 /// Whether its command or its variables have the finalizer's name.
 pub fn is_set_up_with(workload: &Object, finalizer: &str) -> bool {
-    container::all(references::spec(workload)).any(|each| {
-        let values = each.items("env").iter().map(|variable| variable.text("value"));
-        container::argv(each).into_iter().chain(values).any(|text| text.contains(finalizer))
-    })
+    container::literals(references::spec(workload)).any(|text| text.contains(finalizer))
 }
 
 pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> {

@@ -1,5 +1,7 @@
 //! Whether a Pod that a higher quota would let in could run anywhere.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::demand::Demand;
@@ -22,13 +24,14 @@ pub fn none_has_room(scene: &Scene, demand: &Demand) -> Option<String> {
     }
     let nodes = scene.view.if_recorded(|| scene.view.list_all(NODE))?;
     // Other namespaces' Pods are not counted, so a Node has this much room at most.
-    let pods = scene.list(POD)?;
+    let mut by_node = BTreeMap::<&str, Vec<&Object>>::new();
+    for pod in scene.list(POD)?.iter().filter(|pod| pod::is_active(pod)) {
+        by_node.entry(pod.text("spec.nodeName")).or_default().push(pod);
+    }
     let has_room = |node: &Object| {
         LARGE.iter().all(|(resource, _)| {
             let mut wanted = request(spec, resource);
-            for pod in
-                pods.iter().filter(|pod| pod::is_active(pod) && pod.text("spec.nodeName") == node.name())
-            {
+            for pod in by_node.get(node.name()).into_iter().flatten() {
                 wanted = wanted + request(pod.at("spec"), resource);
             }
             quota::amounts(node.at("status.allocatable")).get(*resource).is_none_or(|room| wanted <= *room)

@@ -24,7 +24,10 @@ pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
     let target = POD.at(pod.namespace(), "triage-dry-run");
     let manifest = sample.to_string();
     let is_about_the_asker = pattern!(r"cannot (create resource|set \w+ )");
-    match view.optionally(|| view.trial(&target, Trial::Create(manifest))) {
+    let (verdict, has_failed) =
+        view.noting_gaps(|| view.if_recorded(|| view.trial(&target, Trial::Create(manifest))));
+    match verdict {
+        None if has_failed => Some("The dry run of a new Pod got no answer.".to_owned()),
         Some(Ok(_)) => None,
         // The old Pod's share of a quota is free by then.
         Some(Err(reason)) if reason.contains("exceeded quota") => None,

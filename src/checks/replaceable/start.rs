@@ -1,6 +1,7 @@
 //! Whether a new Pod would get past its init containers. The Pods that run did so when things were different.
 
 use crate::checks::{Scene, calls};
+use crate::systems::kubernetes::kinds::NAMESPACE;
 use crate::systems::kubernetes::{Json, Object, container, pod, references, service};
 
 /// The doubt about an init container that calls a Service which is gone, or has no Ready Pod.
@@ -28,7 +29,11 @@ pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<Stri
 
 fn may_answer(scene: &Scene, host: &str) -> bool {
     let Some(target) = service::named(scene.view, scene.namespace, host) else {
-        let is_in_the_cluster = host.contains(".svc") || (!host.contains('.') && host != "localhost");
+        let is_in_the_cluster = match host.split_once('.') {
+            None => host != "localhost",
+            Some((_, rest)) if rest.contains('.') => host.contains(".svc"),
+            Some((_, home)) => !matches!(scene.view.get(&NAMESPACE.at(None, home)), Some(None)),
+        };
         return !is_in_the_cluster;
     };
     target.map("spec.selector").is_empty()

@@ -246,7 +246,7 @@ fn of_another_stage<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<St
         let of_source = difference.source.and_then(|(source, _)| stage::of(source));
         // Once a Pod has worked with the value, only a plain contradiction counts.
         if is_tried {
-            return of_source.is_some() && own.is_some() && of_source != *own;
+            return of_source.is_some() && own.is_some() && stage::differ(*own, of_source);
         }
         let of_value = stage::named_in(&difference.configured).filter(|_| !difference.is_file());
         [of_source, of_value].into_iter().any(|named| named.is_some() && stage::differ(*own, named))

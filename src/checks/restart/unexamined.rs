@@ -102,18 +102,18 @@ fn reads_at_its_start(container: &Value, path: &str) -> bool {
 pub fn report(scene: &Scene, plan: &mut Plan, survey: &Survey, options: &Options) {
     let id = &survey.case.workload.id;
     let is_open = |pod: &Object| (options.selected)(pod) && !survey.is_victim(pod);
+    let open: Vec<&Use> = survey.unexamined.iter().filter(|each| is_open(each.pod)).collect();
     let mut seen = BTreeSet::new();
-    for Use { pod, source, reason, is_refreshed, .. } in
-        survey.unexamined.iter().filter(|each| is_open(each.pod))
-    {
+    for Use { source, reason, is_refreshed, .. } in &open {
         if !seen.insert((source.uid(), reason)) {
             continue;
         }
         let what = format!("{source} was written after Pods of {id} started");
         let way_out = "Restarting the workload gives it the current content.";
         let logs_errors = || {
-            !scene.view.is_scan()
-                && latest_lines(scene.view, pod, pod.at("spec")).any(network_errors::is_any_error)
+            let readers = open.iter().filter(|each| each.source.uid() == source.uid());
+            let mut lines = readers.flat_map(|each| latest_lines(scene.view, each.pod, each.pod.at("spec")));
+            !scene.view.is_scan() && lines.any(network_errors::is_any_error)
         };
         if *is_refreshed && !options.target.takes_in(source) && !logs_errors() {
             plan.leave_alone(id.clone(), format!("{source} was written after its Pods started: {reason}"));

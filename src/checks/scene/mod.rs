@@ -22,6 +22,9 @@ pub const SUSPENDED: &str = "triage/suspended-for-repair";
 /// Replicas fail alike, so this many of a workload's Pods stand for all of them.
 const PODS_SAMPLED: usize = 2;
 
+/// Ready Pods do not complain alike: one may be on a bad Node, or have an older configuration.
+pub const PODS_HEARD: usize = 10;
+
 /// An earlier line may be about a cause that is gone.
 const LATEST_LINES: usize = 20;
 
@@ -228,9 +231,18 @@ impl<'a> Scene<'a> {
     /// For a workload that has no failing Pod, the last of its few latest lines that matches, as evidence. Without a
     /// probe, a program that keeps retrying is Ready.
     pub fn lately_logged(&self, case: &Case<'a>, matches: impl Fn(&str) -> bool) -> Option<String> {
-        let pod = case.workload.active_pods().next().filter(|_| case.failing.is_empty())?;
-        let line = latest_lines(self.view, pod, pod.at("spec")).find(|line| matches(line))?;
-        Some(format!("{} logs: {}", pod.name(), excerpt(line)))
+        if !case.failing.is_empty() {
+            return None;
+        }
+        case.workload.active_pods().take(PODS_HEARD).find_map(|pod| {
+            let line = latest_lines(self.view, pod, pod.at("spec")).find(|line| matches(line))?;
+            Some(format!("{} logs: {}", pod.name(), excerpt(line)))
+        })
+    }
+
+    /// A line that matches, whether the case's Pods fail or are Ready.
+    pub fn complaint(&self, case: &Case<'a>, matches: impl Fn(&str) -> bool) -> Option<String> {
+        self.logged(case, &matches).or_else(|| self.lately_logged(case, matches))
     }
 
     /// The line most likely to say what went wrong.

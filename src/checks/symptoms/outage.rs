@@ -32,8 +32,11 @@ pub fn overdue_pods(scene: &Scene, case: &Case) -> usize {
 fn last_change(object: &Object) -> Option<Timestamp> {
     let conditions =
         object.items("status.conditions").iter().filter_map(|condition| condition.time("lastTransitionTime"));
-    let writes = object.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time"));
-    conditions.chain(writes).chain(object.created()).chain(object.time("metadata.deletionTimestamp")).max()
+    conditions
+        .chain(object.last_written())
+        .chain(object.created())
+        .chain(object.time("metadata.deletionTimestamp"))
+        .max()
 }
 
 /// Whether it has no Ready Pod although it is neither new nor in a rollout.

@@ -71,6 +71,9 @@ fn try_writes<'v>(view: &View<'v>, hook: Hook) -> Tried<'v> {
             {
                 return Tried::Failed(sample, refusal);
             }
+            Some(Err(refusal)) if is_called && refusal.contains("cannot patch resource") => {
+                view.cannot_see(format!("try an update on webhook {}", hook.name()), excerpt(refusal));
+            }
             _ => {}
         }
         if is_called && (is_an_update || view.is_scan()) {
@@ -102,7 +105,7 @@ pub fn failure(view: &View, hook: Hook, is_asked_about: bool) -> Option<(Failure
     }
     let verdict = match (defect, tried) {
         (Some(defect), _) => Some(Err(defect)),
-        (None, Tried::Called) => Some(untrusted_replica(view, hook).map_or(Ok(()), Err)),
+        (None, Tried::Called) => Some(untrusted_replica(view, hook, is_asked_about).map_or(Ok(()), Err)),
         (None, Tried::Untold) => hook.backend().and_then(|backend| ask_backend(view, hook, &backend)),
         (None, _) => None,
     };
@@ -125,14 +128,21 @@ pub fn failure(view: &View, hook: Hook, is_asked_about: bool) -> Option<(Failure
 }
 
 /// A write that got through has met only one of the backend's Pods.
-fn untrusted_replica(view: &View, hook: Hook) -> Option<(Failure, String)> {
+fn untrusted_replica(view: &View, hook: Hook, is_asked_about: bool) -> Option<(Failure, String)> {
     let backend = hook.backend()?;
     // Without a bundle, the API server goes by authorities of its own.
     if hook.bundle().is_empty() || webhook::ready_pods(view, &backend)?.len() < 2 {
         return None;
     }
-    let reason = is_trusted(view, &backend, &hook.bundle_text())?.err()?;
-    Some((Failure::Untrusted, reason))
+    let verdict = is_trusted(view, &backend, &hook.bundle_text());
+    if verdict.is_none() && is_asked_about && !view.is_scan() {
+        view.cannot_see(
+            format!("see the certificate of each Pod behind {}", backend.service),
+            "a dry-run write got through one of them, and no port could be forwarded to the others"
+                .to_owned(),
+        );
+    }
+    Some((Failure::Untrusted, verdict?.err()?))
 }
 
 /// What the objects show by themselves.

@@ -23,11 +23,7 @@ pub fn url<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, target: &'a Obj
     if is_unwritten {
         let case = &scene.cases[index];
         let hosts = [target.name(), target.text("spec.clusterIP")];
-        let is_about_it =
-            |line: &str| network_errors::names_any(line, &hosts) && network_errors::is_about(line, &hosts);
-        flaw.finding
-            .evidence
-            .push(scene.logged(case, is_about_it).or_else(|| scene.lately_logged(case, is_about_it))?);
+        flaw.finding.evidence.push(scene.complaint(case, |line| network_errors::blames(line, &hosts))?);
     }
     if workload.active_pods().next().is_none() && scene.cases[index].missing == 0 {
         flaw.finding.severity = Severity::Warning;

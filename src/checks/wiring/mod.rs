@@ -12,10 +12,12 @@ pub mod purpose;
 pub mod routes;
 mod services;
 pub mod sockets;
+mod unreachable;
 
 pub use injection::injected;
 pub use missing::references;
 pub use services::selector;
+pub use unreachable::unexplained;
 
 use super::mend::Flaw;
 use super::{Scene, backlog, calls};

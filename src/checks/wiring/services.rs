@@ -164,9 +164,7 @@ pub(super) fn down_elsewhere<'a>(scene: &Scene<'a>, index: usize, service: &Obje
         return None;
     }
     let hosts = [service.name(), service.text("spec.clusterIP")];
-    let is_about_it = |line: &str| network_errors::is_about(line, &hosts);
-    let case = &scene.cases[index];
-    let line = scene.logged(case, is_about_it).or_else(|| scene.lately_logged(case, is_about_it))?;
+    let line = scene.complaint(&scene.cases[index], |line| network_errors::is_about(line, &hosts))?;
     let finding =
         Finding::fault("endpoints", service.reference(), format!("{service} in {home} has no Ready Pod"))
             .evidence([line])
@@ -181,10 +179,7 @@ pub(super) fn without_a_selector<'a>(scene: &Scene<'a>, index: usize, service: &
         return None;
     }
     let hosts = [service.name(), service.text("spec.clusterIP"), service.text("spec.externalName")];
-    let is_about_it =
-        |line: &str| network_errors::names_any(line, &hosts) && network_errors::is_about(line, &hosts);
-    let case = &scene.cases[index];
-    let line = scene.logged(case, is_about_it).or_else(|| scene.lately_logged(case, is_about_it))?;
+    let line = scene.complaint(&scene.cases[index], |line| network_errors::blames(line, &hosts))?;
     let (summary, advice) = match service.opt("spec.externalName") {
         Some(host) => (
             format!("{service} leads to {host}, which cannot be reached"),
@@ -204,17 +199,10 @@ pub(super) fn without_a_selector<'a>(scene: &Scene<'a>, index: usize, service: &
 pub fn scaled_to_zero<'a>(scene: &Scene<'a>, service: &'a Object, callers: &[usize]) -> Option<Flaw<'a>> {
     let workloads = Vec::from_iter(behind(scene, service).into_iter().map(|at| scene.cases[at].workload.top));
     let top = workloads.first().filter(|_| workloads.iter().all(|it| it.int("spec.replicas") == Some(0)))?;
-    let is_refused = |line: &str| {
-        pattern!("(?i)refused|timed? ?out|unreachable|no route|could not connect|no such host").is_match(line)
-    };
-    let is_about = |line: &str| {
-        let names = [service.name(), service.text("spec.clusterIP")];
-        line.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c))
-            .any(|word| names.contains(&word) || word.split('.').next() == Some(service.name()))
-    };
+    let hosts = [service.name(), service.text("spec.clusterIP")];
+    let blames_it = |line: &str| network_errors::blames(line, &hosts);
     let failing = callers.iter().filter(|at| scene.cases[**at].fails_at_runtime());
-    let logged =
-        |at: &usize| Some((*at, scene.logged(&scene.cases[*at], |it| is_refused(it) && is_about(it))?));
+    let logged = |at: &usize| Some((*at, scene.logged(&scene.cases[*at], blames_it)?));
     let (cases, evidence): (Vec<usize>, Vec<String>) = failing.filter_map(logged).unzip();
     let is_dns = resolver::is_resolver(scene.view, scene.site, service);
     let entrances = routes::entrances(scene, service);

@@ -196,7 +196,8 @@ impl Signs {
         let is_a_count = pattern!(
             r#"(?i)\b(0|no) (failed|errors?)|(failed|error)"?[=:] *"?(0|null|nil|none|false|<nil>)\b"#
         );
-        if is_about_a_job && fails.is_match(line) && !is_a_count.is_match(line) {
+        let is_the_first_job = pattern!(r"(?i)\b(job|task|message) #?0 failed").is_match(line);
+        if is_about_a_job && fails.is_match(line) && (is_the_first_job || !is_a_count.is_match(line)) {
             self.failed = Some(excerpt(line));
         }
         let is_the_last = pattern!(r"(?i)(left|remaining)\W{1,3}0\b").is_match(line);

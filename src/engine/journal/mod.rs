@@ -92,7 +92,9 @@ impl Journal {
         let _ = self.file.lock();
         self.append(Record::Run(Box::new(head)))?;
         for (request, answer) in &snapshot.reads {
-            if let (Request::Log { pod, container, previous }, Answer::Text(text)) = (request, answer) {
+            if let (Request::Log { pod, container, previous, timed: false }, Answer::Text(text)) =
+                (request, answer)
+            {
                 let (pod, container, text) = (pod.clone(), container.clone(), text.clone());
                 self.append(Record::Log { pod, container, previous: *previous, text })?;
             }

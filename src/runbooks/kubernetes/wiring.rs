@@ -59,7 +59,11 @@ impl Runbook for Wiring {
 
     fn diagnose(&self, view: &View, site: &Site) -> Result<Plan> {
         let (scene, mut plan) = (Scene::new(view, site, target::home(view)?), Plan::default());
-        let flaws = wiring::check(&scene, &mut plan);
+        let mut flaws = wiring::check(&scene, &mut plan);
+        // A scan reads no log without a reason.
+        if !view.is_scan() {
+            flaws.extend(wiring::unexplained(&scene, &flaws));
+        }
         mend::plan(&scene, &mut plan, flaws, &self.answers)?;
         Ok(plan)
     }

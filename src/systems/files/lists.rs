@@ -101,7 +101,8 @@ impl Manifests {
         }
         snapshot.kinds = Some(discovery);
         for Log { pod, container, text } in self.logs {
-            snapshot.reads.insert(Request::Log { pod, container, previous: false }, Answer::Text(text));
+            let request = Request::Log { pod, container, previous: false, timed: false };
+            snapshot.reads.insert(request, Answer::Text(text));
         }
         for Gap { file, error, .. } in self.gaps {
             let reason =

@@ -23,6 +23,14 @@ pub fn argv(container: &Value) -> Vec<&str> {
     [container.strings("command"), container.strings("args")].concat()
 }
 
+/// The arguments and the literal values of the variables, of every container of a Pod spec.
+pub fn literals(spec: &Value) -> impl Iterator<Item = &str> {
+    all(spec).flat_map(|container| {
+        let values = container.items("env").iter().map(|variable| variable.text("value"));
+        argv(container).into_iter().chain(values)
+    })
+}
+
 /// A ConfigMap entry, where the container sees it.
 #[derive(Clone, Debug)]
 pub struct File<'a> {

@@ -151,6 +151,11 @@ impl Object {
         self.time("metadata.creationTimestamp")
     }
 
+    /// When any of its fields was last written. An export may not say.
+    pub fn last_written(&self) -> Option<Timestamp> {
+        self.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time")).max()
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.has("metadata.deletionTimestamp")
     }

@@ -5,6 +5,9 @@ use super::{Json, Object, container, references};
 use crate::systems::View;
 use crate::words::pattern;
 
+/// The environment of an object whose name says one thing, and whose labels or variables say another.
+const UNCLEAR: &str = "unclear";
+
 /// The environments that the text has a word for. `prod`, `production` and `live` are all one.
 pub fn all_in(text: &str) -> impl Iterator<Item = &'static str> {
     let word = pattern!(
@@ -39,7 +42,11 @@ pub fn of(object: &Object) -> Option<&'static str> {
     let variables = container::all(references::spec(object)).flat_map(|each| each.items("env"));
     let mut settings =
         labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value"))));
-    settings.find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key))).or(named_in(object.name()))
+    let said = settings.find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
+    match (said, named_in(object.name())) {
+        (Some(said), Some(named)) if said != named => Some(UNCLEAR),
+        (said, named) => said.or(named),
+    }
 }
 
 /// What the object says, or else its namespace.
@@ -48,14 +55,13 @@ pub fn around(view: &View, object: &Object) -> Option<&'static str> {
 }
 
 pub fn of_namespace(view: &View, name: &str) -> Option<&'static str> {
-    // Many people may work in a namespace without the right to read its object.
-    let namespace = view.optionally(|| view.get(&NAMESPACE.at(None, name))).flatten();
+    let namespace = view.if_recorded(|| view.get(&NAMESPACE.at(None, name))).flatten();
     namespace.map_or(named_in(name), of)
 }
 
 /// What says nothing of its environment is taken to be in production.
 pub fn differ(one: Option<&str>, other: Option<&str>) -> bool {
-    one.unwrap_or("production") != other.unwrap_or("production")
+    one == Some(UNCLEAR) || one.unwrap_or("production") != other.unwrap_or("production")
 }
 
 #[cfg(test)]

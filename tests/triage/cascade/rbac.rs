@@ -113,7 +113,7 @@ fn a_refusal_is_repaired_but_not_by_someone_who_could_only_delete() {
     let lab = Namespace::new("rbac-event");
     stage_refusal(&lab);
     let before = lab.uid("rolebinding app");
-    lab.kubectl("create role kim --verb=get,list,create,delete --resource=rolebindings,roles,events,pods,pods/log,jobs,deployments,replicasets,statefulsets,daemonsets,replicationcontrollers,localsubjectaccessreviews");
+    lab.kubectl("create role kim --verb=get,list,create,delete --resource=namespaces,rolebindings,roles,events,pods,pods/log,jobs,deployments,replicasets,statefulsets,daemonsets,replicationcontrollers,localsubjectaccessreviews");
     lab.kubectl("create rolebinding kim --role=kim --user=kim");
     let refused = lab.repair("cascade --as kim").exits(5);
     assert_has!(refused.step("rbac")["reason"], "not currently held");

@@ -199,11 +199,7 @@ impl<'a> Ports<'_, 'a> {
         self.scene.cases.iter().any(|case| {
             let called = calls::of(self.scene, case.workload.spec()).services;
             called.iter().any(|call| call.service.uid() == service.uid())
-                && self
-                    .scene
-                    .logged(case, is_about_it)
-                    .or_else(|| self.scene.lately_logged(case, is_about_it))
-                    .is_some()
+                && self.scene.complaint(case, is_about_it).is_some()
         })
     }
 

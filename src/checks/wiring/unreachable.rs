@@ -1,0 +1,135 @@
+//! Calls that keep failing, although no name or port is seen to be wrong.
+//!
+//! The other checks each know one way for a call to fail. This one goes by the caller's own word, so that a way which
+//! none of them knows is no all-clear.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::checks::mend::Flaw;
+use crate::checks::scene::{Case, PODS_HEARD};
+use crate::checks::{Scene, calls, network_errors};
+use crate::plan::{Finding, Severity};
+use crate::systems::kubernetes::kinds::SERVICE;
+use crate::systems::kubernetes::{Json, Object, pod};
+use crate::words::{excerpt, pattern};
+
+/// The time that a change takes to reach every Node's routes, and a call that was on its way to end.
+const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
+
+/// How much later than usual the next failure may be, before the failures count as over.
+const LEEWAY: SignedDuration = SignedDuration::from_secs(15);
+
+/// A flaw for each workload that keeps failing to reach a Service, and that the `known` flaws do not account for.
+pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
+    let faults: Vec<&Flaw> = known.iter().filter(|flaw| flaw.finding.severity == Severity::Fault).collect();
+    let local = scene.list(SERVICE).unwrap_or_default();
+    let broken: Vec<&Object> = local.iter().filter(|service| is_broken(scene, service, &faults)).collect();
+    let last_local_change = last_change(scene, local);
+    let mut flaws = Vec::new();
+    for (index, case) in scene.cases.iter().enumerate() {
+        if case.has_ended() || faults.iter().any(|flaw| flaw.cases.contains(&index)) {
+            continue;
+        }
+        let called = scene.view.optionally(|| calls::of(scene, case.workload.spec())).services;
+        let called: Vec<&Object> = called.iter().map(|call| call.service).collect();
+        // An address that is built into the program is in no setting.
+        let hosts = hosts_of(local.iter().chain(called.iter().copied()));
+        let broken_hosts = hosts_of(broken.iter().copied());
+        let is_a_failed_call = |line: &str| {
+            if network_errors::names_any(line, &broken_hosts) {
+                false
+            } else if network_errors::names_any(line, &hosts) || line.contains(".svc") {
+                network_errors::is_failure(line) || is_broken_off(line)
+            } else {
+                !called.is_empty() && broken.is_empty() && network_errors::is_about(line, &hosts)
+            }
+        };
+        let changed =
+            called.iter().map(|service| service.last_written()).fold(last_local_change, Option::max);
+        let Some(evidence) = ongoing_failure(scene, case, changed, is_a_failed_call) else { continue };
+        let id = &case.workload.id;
+        let finding = Finding::fault(
+            "unreachable",
+            id.clone(),
+            format!("{id} keeps failing to reach a Service"),
+        )
+        .evidence([evidence])
+        .advice(
+            "No name or port explains it. Check the NetworkPolicies at both ends, the Service's traffic \
+                 policy, the address that the server binds to, and whether both ends use TLS.",
+        );
+        flaws.push(Flaw::new(finding, Some(index)));
+    }
+    flaws
+}
+
+/// Whether one of the faults is about the Service, or about a workload behind it.
+fn is_broken(scene: &Scene, service: &Object, faults: &[&Flaw]) -> bool {
+    if faults.is_empty() {
+        return false;
+    }
+    let behind = super::behind(scene, service);
+    faults.iter().any(|flaw| {
+        flaw.finding.object == service.reference() || flaw.cases.iter().any(|case| behind.contains(case))
+    })
+}
+
+fn hosts_of<'a>(services: impl Iterator<Item = &'a Object>) -> Vec<&'a str> {
+    let hosts = services.flat_map(|service| [service.name(), service.text("spec.clusterIP")]);
+    hosts.filter(|host| *host != "None").collect()
+}
+
+/// The call got through, and to something that does not speak its protocol or has nothing behind it.
+fn is_broken_off(line: &str) -> bool {
+    pattern!(
+        r"(?i)connection reset|empty reply|wrong version number|HTTP response to HTTPS|no healthy upstream|upstream connect error|certificate is (not )?valid for|hostname mismatch"
+    )
+    .is_match(line)
+}
+
+/// When a Service was last written, or a Pod last became Ready. A failure before that may have had its repair.
+fn last_change(scene: &Scene, services: &[Object]) -> Option<Timestamp> {
+    let servers = scene.cases.iter().filter(|case| !case.workload.is_job());
+    let pods = servers.flat_map(|case| case.workload.active_pods());
+    let became_ready = pods
+        .filter(|pod| pod::is_ready(pod) && pod::last_restart(pod).is_none())
+        .filter_map(|pod| pod.condition("Ready")?.time("lastTransitionTime"));
+    services.iter().filter_map(Object::last_written).chain(became_ready).max()
+}
+
+/// The latest failed call of one of the case's containers, as evidence, if such failures still go on.
+fn ongoing_failure(
+    scene: &Scene,
+    case: &Case,
+    changed: Option<Timestamp>,
+    is_a_failed_call: impl Fn(&str) -> bool,
+) -> Option<String> {
+    for pod in case.workload.active_pods().take(PODS_HEARD) {
+        for container in pod.items("spec.containers") {
+            let log = scene.view.if_recorded(|| scene.view.timed_log(pod, container.text("name")));
+            let mut log = log.unwrap_or_default();
+            log.retain(|(time, _)| {
+                changed.is_none_or(|changed| time.duration_since(changed) > TIME_TO_SETTLE)
+            });
+            let mut failures = (0..log.len()).rev().filter(|at| is_a_failed_call(log[*at].1));
+            let Some(last) = failures.next() else { continue };
+            // A program that ends on its first failure logs only one in each run.
+            let is_ongoing = pod::in_back_off(pod)
+                || failures
+                    .next()
+                    .is_some_and(|earlier| keeps_its_rhythm(&log, earlier, last, scene.view.now()));
+            if is_ongoing {
+                return Some(format!("{} logs: {}", pod.name(), excerpt(log[last].1)));
+            }
+        }
+    }
+    None
+}
+
+/// Whether the next failure is not yet overdue, by the lines and the time between the last two.
+fn keeps_its_rhythm(log: &[(Timestamp, &str)], earlier: usize, last: usize, now: Timestamp) -> bool {
+    let (lines_between, lines_since) = (last - earlier - 1, log.len() - last - 1);
+    let time_between = log[last].0.duration_since(log[earlier].0);
+    // A client that backs off waits twice as long each time.
+    lines_since <= lines_between && now.duration_since(log[last].0) <= time_between * 2 + LEEWAY
+}
