@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::set_apart::Peers;
 use super::{repair, replaceable, symptoms};
 use crate::plan::{Change, Condition, Finding, ObjectRef, Op, Path, Plan, Write};
 use crate::systems::View;
@@ -33,9 +34,12 @@ pub fn review(view: &View, plan: &mut Plan) {
                 && (object.condition_is_true("Complete") || object.int("status.ready") > Some(0))
         })
         .collect();
-    let parked: BTreeMap<ObjectRef, String> = by_uid
-        .values()
-        .filter(|object| object.has("spec.template") || object.has("spec.jobTemplate") || object.kind == POD)
+    let is_a_workload = |object: &&Object| {
+        object.has("spec.template") || object.has("spec.jobTemplate") || object.kind == POD
+    };
+    let workloads = by_uid.values().copied().filter(is_a_workload);
+    let peers = Peers::among(workloads.clone());
+    let parked: BTreeMap<ObjectRef, String> = workloads
         .filter_map(|workload| {
             Some((
                 workload.reference(),
@@ -44,14 +48,21 @@ pub fn review(view: &View, plan: &mut Plan) {
         })
         .collect();
     for step in &mut plan.steps {
-        let mut of_others = Vec::new();
-        for object in held_up_by(&plan.findings, &step.id) {
-            of_others.extend(parked.get(object).cloned());
-        }
+        let held_up = held_up_by(&plan.findings, &step.id);
         let cluster = step.cluster.as_ref();
         repair::reconsider(&mut step.work, |change| {
-            let own = view.at(cluster, || Some(doubts(view, &by_uid, change))).unwrap_or_default();
-            if change.writes().next().is_none() { own } else { [own, of_others.clone()].concat() }
+            let mut all = view.at(cluster, || Some(doubts(view, &by_uid, change))).unwrap_or_default();
+            for &workload in held_up.iter().filter(|_| change.writes().next().is_some()) {
+                let set_apart = || change.writes().find_map(|write| peers.doubt(write, workload));
+                all.extend(
+                    parked
+                        .get(workload)
+                        .cloned()
+                        .or_else(set_apart)
+                        .or_else(|| peers.destroys(view, workload)),
+                );
+            }
+            all
         });
     }
 }

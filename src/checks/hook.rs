@@ -4,13 +4,13 @@ use super::finalizer::owner::{self, Owner};
 use super::finalizer::removal;
 use super::repair::{Basis, Motive, Repair};
 use super::{Draft, Scene, managers};
-use crate::plan::{Condition, Finding, Risk, Step, Work};
+use crate::plan::{Access, Condition, Finding, Risk, Step, Work};
 use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::conditions::running_pods;
-use crate::systems::kubernetes::kinds::{ARGO_APPLICATION, CRON_JOB, JOB, SECRET};
+use crate::systems::kubernetes::kinds::{ARGO_APPLICATION, CRON_JOB, DEPLOYMENT, JOB, SECRET, STATEFUL_SET};
 use crate::systems::kubernetes::workload::job_is_finished;
-use crate::systems::kubernetes::{Json, Object};
+use crate::systems::kubernetes::{Json, Object, rbac, references};
 use crate::words::{age, count, join, sample};
 
 /// Whether the finalizer only keeps a hook Job around for its sync. On anything else, its name says nothing.
@@ -100,6 +100,7 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
             doubts.push(format!("{workload} is set up with {name}, and may have yet to do its part."));
         }
     }
+    doubts.extend(keeper(scene.view, job).map(|sign| format!("It may still be wanted: {sign}.")));
     let is_harmless = unknown.is_empty() && data.is_some_and(|holders| holders.is_empty());
     let risk = if is_harmless { Risk::OneWay } else { Risk::Destructive };
     let marks = [
@@ -118,6 +119,30 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
         ));
     }
     Repair::only(Motive::Failure, change, Basis::Configured).doubts(doubts).rests_on(&reads).decide()
+}
+
+/// A workload beside the hook that runs and may write Jobs. Whatever it is called, the finalizer may be its own.
+pub(super) fn keeper(view: &View, job: &Object) -> Option<String> {
+    let namespace = job.namespace()?;
+    for kind in [DEPLOYMENT, STATEFUL_SET] {
+        for workload in view.if_recorded(|| view.list(kind, namespace)).unwrap_or_default() {
+            let spec = references::spec(workload);
+            if workload.int("status.readyReplicas") < Some(1) || !spec.has("serviceAccountName") {
+                continue;
+            }
+            let account = rbac::account_of(namespace, spec);
+            let may = |verb| {
+                let access = Access { name: None, ..Access::to(verb, &job.address()) };
+                view.if_recorded(|| view.allowed(&account, &access)) == Some(true)
+            };
+            if ["update", "patch"].map(may).contains(&true) {
+                return Some(format!(
+                    "{workload} runs beside it and may write Jobs, so it may be its controller"
+                ));
+            }
+        }
+    }
+    None
 }
 
 /// Why the hook is no orphan, or cannot be shown to be one.

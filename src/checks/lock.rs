@@ -158,6 +158,12 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
             return Some(format!("It looks meant to last: its {key} is {}.", excerpt(value)));
         }
     }
+    let site = &scene.site.lock;
+    if let Some((key, _)) =
+        entries(lock, &site.reason_keys).into_iter().find(|(_, text)| !is_routine_work(text))
+    {
+        return Some(format!("Its {key} says more than what work was under way. Read that first."));
+    }
     // Only a holder that could be a Pod or a workload can be seen to be gone.
     let could_be_here =
         pattern!(r"(?i)^((pod|job|deployment|statefulset)s?/)?[a-z0-9-]+-[a-z0-9]+(_[\w-]+)?$");
@@ -168,7 +174,6 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     {
         return Some(format!("Its holder, {}, may be a person or run outside the cluster.", excerpt(holder)));
     }
-    let site = &scene.site.lock;
     let known = [&site.state_keys, &site.time_keys, &site.holder_keys, &site.reason_keys];
     let known: Vec<&str> =
         known.into_iter().flat_map(|keys| entries(lock, keys)).map(|(key, _)| key).collect();
@@ -190,6 +195,23 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     };
     let successor = scene.cases.iter().find(goes_on)?;
     Some(format!("{} is running, and may have taken over from its holder.", successor.workload.id))
+}
+
+/// Whether a reason only names the work that took the lock, as "schema migration in progress" does. Any more may be
+/// why the lock was left in place.
+fn is_routine_work(reason: &str) -> bool {
+    const MOST_WORDS: usize = 6;
+    let work = pattern!(
+        r"(?i)rollout|deploy|release|migrat|sync|reconcil|upgrad|hook|\bjob\b|build|running|in progress"
+    );
+    let trouble = pattern!(
+        r"(?i)[,;:!(]| - |fail|error|abort|dirty|broke|half|partial|interrupt|incomplete|stuck|crash|manual|paus|halt|stop|block|bad|wait|pending|await|revert|roll(ed)?.?back|\b(not?|need\w*|after|before)\b"
+    );
+    reason.is_empty()
+        || reason.starts_with("stale lock released by triage")
+        || (reason.split_whitespace().count() <= MOST_WORDS
+            && work.is_match(reason)
+            && !trouble.is_match(reason))
 }
 
 /// The latest of the lock's own times, or else when the API server last saw its state written.

@@ -38,6 +38,7 @@ pub mod resolver;
 pub mod restart;
 mod rollback;
 mod scene;
+mod set_apart;
 pub mod spend;
 pub mod status;
 pub mod symptoms;

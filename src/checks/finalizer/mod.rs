@@ -147,7 +147,12 @@ impl<'a> Walk<'a> {
             }
             let owner = owner::find(self.view, object, name);
             let sync = hook::is_own_finalizer(self.site, object, name)
-                .then(|| hook::sync_that_wants(self.view, object))
+                .then(|| {
+                    let reads = self.view.track();
+                    hook::sync_that_wants(self.view, object)
+                        .or_else(|| hook::keeper(self.view, object))
+                        .or_else(|| (!reads.unanswered().is_empty()).then(|| Owner::Unknown.describe()))
+                })
                 .flatten();
             let added = owner::added_by(object, name)
                 .map_or(String::new(), |manager| format!(", added by {manager}"));

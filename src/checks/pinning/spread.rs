@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::checks::replaceable::CommonAnnotations;
+use crate::checks::replaceable::{CommonAnnotations, unknown_settings};
 use crate::systems::kubernetes::karpenter::DO_NOT_DISRUPT;
 use crate::systems::kubernetes::kinds::{CRON_JOB, DEPLOYMENT};
 use crate::systems::kubernetes::{Json, Object};
@@ -23,16 +23,26 @@ pub struct Spread<'a> {
     /// For each namespace, how many of its Deployments have the annotation, and how many there are.
     deployments: BTreeMap<Option<&'a str>, (usize, usize)>,
     common: CommonAnnotations<'a>,
+    /// How many workloads have each of the settings that a plain server would not take.
+    settings: BTreeMap<String, usize>,
 }
 
 impl<'a> Spread<'a> {
     pub fn of(workloads: &[&'a Object]) -> Self {
         let common = CommonAnnotations::among(workloads.iter().copied());
-        let mut spread = Self { carriers_by_chart: BTreeMap::new(), deployments: BTreeMap::new(), common };
+        let mut spread = Self {
+            carriers_by_chart: BTreeMap::new(),
+            deployments: BTreeMap::new(),
+            common,
+            settings: BTreeMap::new(),
+        };
         for &workload in workloads {
             let is_carrier = !template(workload)["metadata"]["annotations"][DO_NOT_DISRUPT].is_null();
             if is_carrier && let Some(chart) = chart_of(workload) {
                 *spread.carriers_by_chart.entry(chart).or_default() += 1;
+            }
+            for setting in unknown_settings(template(workload)) {
+                *spread.settings.entry(setting).or_default() += 1;
             }
             if workload.kind == DEPLOYMENT {
                 let (carriers, all) = spread.deployments.entry(workload.namespace()).or_default();
@@ -59,8 +69,15 @@ impl<'a> Spread<'a> {
         } else if serves && workload.int("spec.replicas") == Some(1) {
             Some(format!("{workload} serves from a single Pod, whose eviction is an outage."))
         } else {
-            self.common.unexplained(workload)
+            self.common.unexplained(workload).or_else(|| self.set_up_like_no_other(workload))
         }
+    }
+
+    /// A chart hands out its annotation to all, and one of them may need it all the same.
+    fn set_up_like_no_other(&self, workload: &Object) -> Option<String> {
+        let is_its_own = |setting: &String| self.settings.get(setting) == Some(&1);
+        let setting = unknown_settings(template(workload)).into_iter().find(is_its_own)?;
+        Some(format!("Only {workload} is given {setting}, so it may do more than serve requests."))
     }
 }
 

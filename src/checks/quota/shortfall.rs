@@ -6,11 +6,11 @@ use super::demand::{Asker, Demand};
 use super::history;
 use crate::checks::Scene;
 use crate::checks::scene::Case;
-use crate::systems::kubernetes::kinds::{NAMESPACE, POD};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, POD};
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
-use crate::systems::kubernetes::{Json, Object, intent};
+use crate::systems::kubernetes::{Json, Object, container, intent};
 use crate::words::{count, pattern, sample};
 
 /// Up to this many new Pods, their number alone is no sign of a mistake.
@@ -66,7 +66,7 @@ impl Shortfall<'_> {
                 return Some(format!("{pod} fails, and more room would start more like it."));
             }
             let top = case.workload.top;
-            if let Some(doubt) = is_a_stray(scene, case) {
+            if let Some(doubt) = is_a_stray(scene, case).or_else(|| may_only_run_once(case)) {
                 return Some(doubt);
             }
             let is_at_work = |other: &&Case| {
@@ -174,6 +174,29 @@ impl Shortfall<'_> {
         }
         None
     }
+}
+
+/// Why a Deployment that wants several Pods may be one that must not run twice.
+fn may_only_run_once(case: &Case) -> Option<String> {
+    let (top, spec) = (case.workload.top, case.workload.spec());
+    if top.kind != DEPLOYMENT || top.int("spec.replicas") < Some(2) || case.workload.active_pods().count() > 1
+    {
+        return None;
+    }
+    let is_written = |volume: &&Value| {
+        let mut mounts = container::all(spec).flat_map(|each| each.items("volumeMounts"));
+        (volume.has("persistentVolumeClaim") || volume.has("hostPath"))
+            && mounts.any(|mount| mount["name"] == volume["name"] && !mount.is("readOnly"))
+    };
+    let runs_alone = pattern!(r"(?i)singleton|\b(scheduler|beat|cron|leader|primary|master|clock)\b|sqlite");
+    let sign = if top.text("spec.strategy.type") == "Recreate" {
+        "its strategy is Recreate".to_owned()
+    } else if let Some(volume) = spec.items("volumes").iter().find(is_written) {
+        format!("its Pods would share volume {}", volume.text("name"))
+    } else {
+        format!("it is named for a {}", runs_alone.find(top.name())?.as_str())
+    };
+    Some(format!("{top} would get a second Pod, and may not be able to run twice: {sign}."))
 }
 
 /// Why a workload that has no Pod yet may not belong in this namespace.

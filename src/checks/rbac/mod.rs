@@ -41,7 +41,12 @@ struct Lack<'a> {
 
 pub fn check(scene: &Scene, draft: &mut Draft, pick: Pick) -> Result<()> {
     rebind::plan_leftovers(scene.view, &mut draft.plan, scene.list(ROLE_BINDING).into_iter().flatten());
-    for (account, mut refused) in refusals::recorded(scene, matches!(pick, Pick::Thorough)) {
+    let is_thorough = matches!(pick, Pick::Thorough);
+    let recorded = refusals::recorded(scene, is_thorough);
+    if is_thorough && !scene.view.is_scan() {
+        refusals::note_unworded(scene, &recorded);
+    }
+    for (account, mut refused) in recorded {
         let Subject::ServiceAccount { name, .. } = &account else { continue };
         if !still_holds(scene, draft, &account, &mut refused) {
             continue;
@@ -89,6 +94,14 @@ pub fn check(scene: &Scene, draft: &mut Draft, pick: Pick) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The sign that a workload which runs as one of the binding's subjects is being refused something.
+pub fn is_missed(scene: &Scene, binding: &Object) -> Option<String> {
+    let subjects = rbac::subjects_of(binding);
+    let mut users =
+        scene.cases.iter().filter(|case| !scene.is_old(case) && subjects.contains(&case.workload.account()));
+    users.find_map(|case| scene.complaint(case, refusals::says_refused))
 }
 
 /// Keeps the refusals that an access review confirms, and says whether there are any.

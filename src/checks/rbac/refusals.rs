@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::checks::Scene;
 use crate::checks::scene::Case;
 use crate::plan::{Access, Subject};
-use crate::systems::kubernetes::kinds::ROLE_BINDING;
+use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING};
 use crate::systems::kubernetes::{Json, Object, rbac};
 use crate::words::pattern;
 
@@ -130,15 +130,46 @@ fn from_events(scene: &Scene, bound: &BTreeSet<Subject>, all: &mut BTreeMap<Subj
     }
 }
 
+/// Notes a blind spot for each workload that keeps being refused, in words that do not say which right it lacks.
+pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
+    let bindings = scene.list(ROLE_BINDING).unwrap_or_default();
+    let bound: BTreeSet<Subject> = bindings.iter().flat_map(rbac::subjects_of).collect();
+    let roles = scene.view.optionally(|| scene.list(ROLE)).unwrap_or_default();
+    let changed = bindings.iter().chain(roles).filter_map(Object::last_written).max();
+    let is_about_the_api =
+        pattern!(r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|serviceaccount");
+    for case in &scene.cases {
+        let account = case.workload.account();
+        if worded.contains_key(&account) {
+            continue;
+        }
+        let is_a_refusal = |line: &str| {
+            let names_no_other_server = bound.contains(&account) && !line.contains("://");
+            says_refused(line)
+                && rbac::refusals(line).is_empty()
+                && (is_about_the_api.is_match(line) || names_no_other_server)
+                && !pattern!(r#"HTTP/[0-9.]+" 40[13]"#).is_match(line)
+        };
+        if let Some(evidence) = scene.ongoing_failure(case, changed, is_a_refusal) {
+            scene.view.cannot_see(
+                format!("tell which right {account} lacks"),
+                format!("{evidence}. Compare that with its Roles"),
+            );
+        }
+    }
+}
+
+pub fn says_refused(line: &str) -> bool {
+    pattern!(r"(?i)forbidden|\b40[13]\b|unauthori[sz]ed|cannot (get|list|watch|create|update|patch|delete)")
+        .is_match(line)
+}
+
 /// Whether the workload fails once it runs, and its log gives no other reason.
 fn may_fail_for_a_refusal<'a>(scene: &Scene<'a>, case: &Case<'a>) -> bool {
     if !case.fails_at_runtime() || scene.is_old(case) || scene.logs(case).is_empty() {
         return false;
     }
-    let refusal = pattern!(
-        r"(?i)forbidden|\b403\b|unauthori[sz]ed|rbac|cannot (get|list|watch|create|update|patch|delete)"
-    );
     let error = pattern!(r"(?i)\b(error|fatal|panic|exception)\b");
-    scene.logged(case, |line| refusal.is_match(line)).is_some()
+    scene.logged(case, |line| says_refused(line) || line.to_lowercase().contains("rbac")).is_some()
         || scene.logged(case, |line| error.is_match(line)).is_none()
 }

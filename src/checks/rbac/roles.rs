@@ -140,6 +140,16 @@ impl Rebinding<'_> {
         if !excess.is_empty() {
             doubts.push(format!("{role} grants far more than was refused: {}.", excess.describe()));
         }
+        let is_new_ground =
+            |access: &&&Access| !before.reviewable().any(|right| right.resource == access.resource);
+        if let Some(access) = asked.iter().find(|access| rbac::is_private(access) && is_new_ground(access))
+            && !is_named_for(account, binding, old, role)
+        {
+            doubts.push(format!(
+                "{account} has had no right on {}, and {role} is not named for it.",
+                access.resource
+            ));
+        }
         let unfamiliar = after.on_other_resources(before, asked);
         doubts.extend(not_written_for_it(account, binding, old, role, &unfamiliar));
         doubts.extend(old.and_then(|old| an_earlier_role(old, role)));
@@ -155,6 +165,20 @@ fn own_words(name: &str) -> BTreeSet<&str> {
     name.split(['-', '_', '.', ':']).filter(|word| !is_generic.is_match(word)).collect()
 }
 
+/// The words in the names of the account, of its binding and of its present Role.
+fn known_words<'a>(account: &'a Subject, binding: &'a Object, old: Option<&'a Object>) -> BTreeSet<&'a str> {
+    let mut known = own_words(binding.name());
+    if let Subject::ServiceAccount { name, .. } = account {
+        known.extend(own_words(name));
+    }
+    known.extend(old.map(|old| own_words(old.name())).unwrap_or_default());
+    known
+}
+
+fn is_named_for(account: &Subject, binding: &Object, old: Option<&Object>, role: &Object) -> bool {
+    own_words(role.name()).is_subset(&known_words(account, binding, old))
+}
+
 /// A Role that is named for the account may have more for it. Any other must add no `unfamiliar` resource.
 fn not_written_for_it(
     account: &Subject,
@@ -163,10 +187,7 @@ fn not_written_for_it(
     role: &Object,
     unfamiliar: &Rights,
 ) -> Option<String> {
-    let Subject::ServiceAccount { name, .. } = account else { return None };
-    let mut known = own_words(name);
-    known.extend(own_words(binding.name()));
-    known.extend(old.map(|old| own_words(old.name())).unwrap_or_default());
+    let known = known_words(account, binding, old);
     let words = own_words(role.name());
     let is_for_people = pattern!(
         "(?i)^(admin|debug|break|breakglass|emergency|oncall|human|support|temp|tmp|test|ci|auditor)s?$"

@@ -14,7 +14,7 @@ pub use admission::refusal;
 pub use clients::held_by_clients;
 use serde_json::Value;
 pub use start::waits_in_vain;
-pub use work::{takes_on_jobs, unknown_work, work_in_hand};
+pub use work::{is_for_serving, takes_on_jobs, unknown_settings, unknown_work, work_in_hand};
 
 use super::caution;
 use crate::systems::kubernetes::intent::is_routine;
@@ -29,7 +29,7 @@ const PLAIN_GRACE_SECONDS: i64 = 120;
 const PLAIN_START_SECONDS: i64 = 300;
 
 /// The fields of a Pod spec that say nothing against moving the Pod, or that are looked into below.
-const PLAIN_FIELDS: [&str; 27] = [
+const PLAIN_FIELDS: [&str; 26] = [
     "affinity",
     "automountServiceAccountToken",
     "containers",
@@ -46,7 +46,6 @@ const PLAIN_FIELDS: [&str; 27] = [
     "preemptionPolicy",
     "priority",
     "priorityClassName",
-    "readinessGates",
     "resources",
     "restartPolicy",
     "schedulerName",

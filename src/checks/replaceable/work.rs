@@ -70,16 +70,26 @@ fn variable_names(template: &Value) -> impl Iterator<Item = &str> {
         .map(|variable| variable.text("name"))
 }
 
+/// Whether a variable of this name only says where things are, who the program is, or what it logs.
+pub fn is_for_serving(variable: &str) -> bool {
+    pattern!(
+        r"^(LOG|OTEL|DD|POD|NODE|JAVA|GO|PYTHON|AWS|HTTP|DB_(?:HOST|PORT|NAME|USER|PASS)|DATABASE)|(^|_)(PORT|HOST|ADDR|URL|URI|ENV|ENVIRONMENT|TZ|LANG|NAME|NAMESPACE|VERSION|REGION|LEVEL|USER|PASSWORD|TOKEN|KEY|SECRET)$"
+    )
+    .is_match(variable)
+}
+
+/// The variables and flags that a plain server would not take.
+pub fn unknown_settings(template: &Value) -> Vec<String> {
+    let variables = variable_names(template).filter(|name| !is_for_serving(name)).map(str::to_owned);
+    let flags =
+        template.items("spec.containers").iter().filter_map(unknown_flag).map(|flag| format!("--{flag}"));
+    variables.chain(flags).collect()
+}
+
 /// The doubt about Pods that are set up for, or log, anything but their start and the requests that they serve.
 pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
-    let is_for_serving = pattern!(
-        r"^(LOG|OTEL|DD|POD|NODE|JAVA|GO|PYTHON|AWS|HTTP|DB|DATABASE)|(^|_)(PORT|HOST|ADDR|URL|URI|ENV|ENVIRONMENT|TZ|LANG|NAME|NAMESPACE|VERSION|REGION|LEVEL|USER|PASSWORD|TOKEN|KEY|SECRET)$"
-    );
-    if let Some(name) = variable_names(template).find(|name| !is_for_serving.is_match(name)) {
-        return Some(format!("Its Pods are given {name}, so they may do more than serve requests."));
-    }
-    if let Some(flag) = template.items("spec.containers").iter().find_map(unknown_flag) {
-        return Some(format!("Its Pods are given --{flag}, so they may do more than serve requests."));
+    if let Some(setting) = unknown_settings(template).first() {
+        return Some(format!("Its Pods are given {setting}, so they may do more than serve requests."));
     }
     let is_read_whole = |reference: &&Reference| {
         [CONFIG_MAP, SECRET].contains(&reference.kind)

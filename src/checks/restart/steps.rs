@@ -32,6 +32,7 @@ pub fn plan<'a>(
     let mut doubts = doubts(survey, release.as_ref(), against);
     doubts.extend(fails_with_the_current_value(scene, survey));
     doubts.extend(untried(scene, survey, options));
+    doubts.extend(comes_along(scene, survey, options));
     doubts.extend(may_be_starting(scene, survey));
     doubts.extend(of_another_stage(scene, survey));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
@@ -278,6 +279,21 @@ fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) ->
         }
     }
     None
+}
+
+/// A Pod that lacks one variable gets all that it lacks. Any that is no address or login may change what it does.
+fn comes_along<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
+    let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
+    let names: BTreeSet<&str> =
+        survey.differences().map(|(_, difference)| difference.name.as_str()).collect();
+    if is_tried || names.len() < 2 || !options.focus.names.is_empty() || scene.view.is_scan() {
+        return None;
+    }
+    let is_missed = |name: &str| {
+        scene.view.optionally(|| scene.complaint(survey.case, |line| line.contains(name))).is_some()
+    };
+    let name = names.into_iter().find(|name| !replaceable::is_for_serving(name) && !is_missed(name))?;
+    Some(format!("No Pod has worked with the current {name}, and none logs that it needs it"))
 }
 
 /// Then the source was there when the Pod started, and the key is a later change that has yet to be rolled out.

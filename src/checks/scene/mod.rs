@@ -1,6 +1,7 @@
 //! A namespace's workloads and how each is doing, worked out once for every check.
 
 mod evictions;
+mod ongoing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +24,7 @@ pub const SUSPENDED: &str = "triage/suspended-for-repair";
 const PODS_SAMPLED: usize = 2;
 
 /// Ready Pods do not complain alike: one may be on a bad Node, or have an older configuration.
-pub const PODS_HEARD: usize = 10;
+const PODS_HEARD: usize = 10;
 
 /// An earlier line may be about a cause that is gone.
 const LATEST_LINES: usize = 20;

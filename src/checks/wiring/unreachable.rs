@@ -3,21 +3,14 @@
 //! The other checks each know one way for a call to fail. This one goes by the caller's own word, so that a way which
 //! none of them knows is no all-clear.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::checks::mend::Flaw;
-use crate::checks::scene::{Case, PODS_HEARD};
 use crate::checks::{Scene, calls, network_errors};
 use crate::plan::{Finding, Severity};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::{Json, Object, pod};
-use crate::words::{excerpt, pattern};
-
-/// The time that a change takes to reach every Node's routes, and a call that was on its way to end.
-const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
-
-/// How much later than usual the next failure may be, before the failures count as over.
-const LEEWAY: SignedDuration = SignedDuration::from_secs(15);
+use crate::words::pattern;
 
 /// A flaw for each workload that keeps failing to reach a Service, and that the `known` flaws do not account for.
 pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
@@ -40,13 +33,17 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
                 false
             } else if network_errors::names_any(line, &hosts) || line.contains(".svc") {
                 network_errors::is_failure(line) || is_broken_off(line)
+            } else if network_errors::is_dns_failure(line) {
+                !pattern!(r"\w\.(com|net|org|io|dev|app|cloud|internal|example|test|[a-z]{2})\b")
+                    .is_match(line)
+                    || line.split(['.', '\'', '"']).any(|label| !label.is_empty() && hosts.contains(&label))
             } else {
                 !called.is_empty() && broken.is_empty() && network_errors::is_about(line, &hosts)
             }
         };
         let changed =
             called.iter().map(|service| service.last_written()).fold(last_local_change, Option::max);
-        let Some(evidence) = ongoing_failure(scene, case, changed, is_a_failed_call) else { continue };
+        let Some(evidence) = scene.ongoing_failure(case, changed, is_a_failed_call) else { continue };
         let id = &case.workload.id;
         let finding = Finding::fault(
             "unreachable",
@@ -95,41 +92,4 @@ fn last_change(scene: &Scene, services: &[Object]) -> Option<Timestamp> {
         .filter(|pod| pod::is_ready(pod) && pod::last_restart(pod).is_none())
         .filter_map(|pod| pod.condition("Ready")?.time("lastTransitionTime"));
     services.iter().filter_map(Object::last_written).chain(became_ready).max()
-}
-
-/// The latest failed call of one of the case's containers, as evidence, if such failures still go on.
-fn ongoing_failure(
-    scene: &Scene,
-    case: &Case,
-    changed: Option<Timestamp>,
-    is_a_failed_call: impl Fn(&str) -> bool,
-) -> Option<String> {
-    for pod in case.workload.active_pods().take(PODS_HEARD) {
-        for container in pod.items("spec.containers") {
-            let log = scene.view.if_recorded(|| scene.view.timed_log(pod, container.text("name")));
-            let mut log = log.unwrap_or_default();
-            log.retain(|(time, _)| {
-                changed.is_none_or(|changed| time.duration_since(changed) > TIME_TO_SETTLE)
-            });
-            let mut failures = (0..log.len()).rev().filter(|at| is_a_failed_call(log[*at].1));
-            let Some(last) = failures.next() else { continue };
-            // A program that ends on its first failure logs only one in each run.
-            let is_ongoing = pod::in_back_off(pod)
-                || failures
-                    .next()
-                    .is_some_and(|earlier| keeps_its_rhythm(&log, earlier, last, scene.view.now()));
-            if is_ongoing {
-                return Some(format!("{} logs: {}", pod.name(), excerpt(log[last].1)));
-            }
-        }
-    }
-    None
-}
-
-/// Whether the next failure is not yet overdue, by the lines and the time between the last two.
-fn keeps_its_rhythm(log: &[(Timestamp, &str)], earlier: usize, last: usize, now: Timestamp) -> bool {
-    let (lines_between, lines_since) = (last - earlier - 1, log.len() - last - 1);
-    let time_between = log[last].0.duration_since(log[earlier].0);
-    // A client that backs off waits twice as long each time.
-    lines_since <= lines_between && now.duration_since(log[last].0) <= time_between * 2 + LEEWAY
 }

@@ -89,6 +89,7 @@ impl Traces<'_, '_> {
         );
         let only_gets = pattern!(r"^\S*kubectl\b.*\sget\s[^|;&]*$");
         let is_sweeping = (reaches_many.is_match(&script) && !only_gets.is_match(&script))
+            || takes_its_object_from_elsewhere(references::spec(workload), &script)
             || runs_a_script_from_a_secret(references::spec(workload));
         let is_named = |target: &Object| is_sweeping || words.iter().any(|word| word == target.name());
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
@@ -169,6 +170,18 @@ impl Traces<'_, '_> {
         );
         Some((format!("field manager {manager}"), sign))
     }
+}
+
+/// Whether the script has a variable in place of an object's name, and its spec does not say what that is.
+fn takes_its_object_from_elsewhere(spec: &Value, script: &str) -> bool {
+    let is_spelt_out = |name: &str| {
+        let mut variables = container::all(spec).flat_map(|each| each.items("env"));
+        variables.any(|variable| variable["name"] == name && variable.has("value"))
+    };
+    let objects = pattern!(
+        r#"\b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?)[/ ]["']?(?:\$[{(]?|\{|%)(\w*)"#
+    );
+    objects.captures_iter(script).any(|object| !is_spelt_out(&object[1]))
 }
 
 /// Such a script is not read, so it may name anything.

@@ -158,8 +158,10 @@ impl RoleBinding {
         let namespaces: BTreeSet<&str> =
             local.iter().filter_map(Object::namespace).chain(view.namespace()).collect();
         let mut draft = Draft::default();
-        for namespace in namespaces {
-            rbac::check(&Scene::new(view, site, namespace), &mut draft, rbac::Pick::Thorough)?;
+        let scenes: Vec<Scene> =
+            namespaces.into_iter().map(|namespace| Scene::new(view, site, namespace)).collect();
+        for scene in &scenes {
+            rbac::check(scene, &mut draft, rbac::Pick::Thorough)?;
         }
         let mut plan = draft.plan;
         rebind::plan_leftovers(view, &mut plan, global.iter());
@@ -185,10 +187,16 @@ impl RoleBinding {
                 "triage rolebinding {}{place} {flag} {near}",
                 quote(&format!("{}/{}", binding.kind.argument(), binding.name()))
             );
-            let finding = Finding::warning("missing-role", binding.reference(), missing).evidence([format!(
-                "it grants nothing to {}, and no refusal is on record",
-                sample(subjects_of(binding))
-            )]);
+            let unserved = format!("it grants nothing to {}", sample(subjects_of(binding)));
+            // A scan has its own finding for a workload that fails.
+            let mut heard = scenes.iter().filter(|_| !view.is_scan());
+            let finding = match heard.find_map(|scene| rbac::is_missed(scene, binding)) {
+                Some(refusal) => {
+                    Finding::fault("missing-role", binding.reference(), missing).evidence([unserved, refusal])
+                }
+                None => Finding::warning("missing-role", binding.reference(), missing)
+                    .evidence([format!("{unserved}, and no refusal is on record")]),
+            };
             plan.find(finding.advice(format!("Create the role, or rebind: `{command}`")));
         }
         Ok(plan)

@@ -17,7 +17,7 @@ use crate::plan::redact::{encodings, names_a_secret, passwords_in};
 use crate::plan::{LeakSearch, ObjectRef};
 use crate::systems::harmless::is_plain;
 use crate::systems::{Answer, List};
-use crate::words::{hex, pattern};
+use crate::words::{hex, join, pattern};
 
 const SHORTEST: usize = 8;
 const CONCURRENT_LOGS: usize = 8;
@@ -64,6 +64,19 @@ fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
         .then_some(pieces)
 }
 
+/// The ways in which programs print a list of bytes.
+fn as_numbers(value: &str) -> Vec<String> {
+    let digits = hex(value.as_bytes());
+    let mut forms = vec![digits.to_uppercase(), digits];
+    for separator in [" ", ",", ", "] {
+        forms.push(join(value.bytes(), separator));
+    }
+    for separator in [" ", ":", ", 0x", r"\x"] {
+        forms.push(join(value.bytes().map(|byte| format!("{byte:02x}")), separator));
+    }
+    forms
+}
+
 /// Whether the line has the pieces in their order, with what could be an escape between each two.
 fn has_in_order(line: &str, pieces: &[String]) -> bool {
     const LONGEST_ESCAPES: usize = 24;
@@ -102,7 +115,7 @@ impl Needles {
                     let forms = encodings(part)
                         .into_iter()
                         .chain(in_a_url)
-                        .chain([hex(part.as_bytes())])
+                        .chain(as_numbers(part))
                         .map(|form| (form, true));
                     for (form, encoded) in forms.chain([(part.to_owned(), false)]) {
                         patterns.push(form);
@@ -328,6 +341,15 @@ mod tests {
             prop_assert_eq!(found("token", &value, &text), [false]);
             prop_assert_eq!(found("token", &value, &format!("x={}", STANDARD.encode(&text))), [true]);
             prop_assert_eq!(found("token", &value, &URL_SAFE_NO_PAD.encode(&text)), [true]);
+        }
+    }
+
+    #[test]
+    fn a_value_is_found_as_a_list_of_bytes() {
+        let value = "Vq7mZx91kT";
+        let bytes = value.as_bytes();
+        for line in [format!("{bytes:?}"), format!("{bytes:?}").replace(',', ""), hex(bytes).to_uppercase()] {
+            assert_eq!(found("password", value, &line), [true], "{line}");
         }
     }
 

@@ -1,0 +1,52 @@
+//! Whether the failures in a log still go on. A program that only logs failures never says that they have ended.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Case, PODS_HEARD, Scene};
+use crate::systems::kubernetes::{Json, pod};
+use crate::words::excerpt;
+
+/// The time that a change takes to reach every Node, and a call that was on its way to end.
+const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
+
+/// How much later than usual the next failure may be, before the failures count as over.
+const LEEWAY: SignedDuration = SignedDuration::from_secs(15);
+
+impl Scene<'_> {
+    /// The latest failure that one of the case's containers has logged, as evidence, if such failures go on.
+    /// `changed` is the time of the last change that may have repaired them.
+    pub fn ongoing_failure(
+        &self,
+        case: &Case,
+        changed: Option<Timestamp>,
+        is_a_failure: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        for pod in case.workload.active_pods().take(PODS_HEARD) {
+            // A program that ends on its first failure logs only one in each run.
+            let is_crashing = pod::last_restart(pod).is_some() && !pod::is_ready(pod);
+            let settling = if is_crashing { SignedDuration::ZERO } else { TIME_TO_SETTLE };
+            for container in pod.items("spec.containers") {
+                let log = self.view.if_recorded(|| self.view.timed_log(pod, container.text("name")));
+                let mut log = log.unwrap_or_default();
+                log.retain(|(time, _)| changed.is_none_or(|changed| time.duration_since(changed) > settling));
+                let mut failures = (0..log.len()).rev().filter(|at| is_a_failure(log[*at].1));
+                let Some(last) = failures.next() else { continue };
+                let now = self.view.now();
+                if is_crashing
+                    || failures.next().is_some_and(|earlier| keeps_its_rhythm(&log, earlier, last, now))
+                {
+                    return Some(format!("{} logs: {}", pod.name(), excerpt(log[last].1)));
+                }
+            }
+        }
+        None
+    }
+}
+
+/// Whether the next failure is not yet overdue, by the lines and the time between the last two.
+fn keeps_its_rhythm(log: &[(Timestamp, &str)], earlier: usize, last: usize, now: Timestamp) -> bool {
+    let (lines_between, lines_since) = (last - earlier - 1, log.len() - last - 1);
+    let time_between = log[last].0.duration_since(log[earlier].0);
+    // A client that backs off waits twice as long each time.
+    lines_since <= lines_between && now.duration_since(log[last].0) <= time_between * 2 + LEEWAY
+}

@@ -1,0 +1,112 @@
+//! Workloads that may be held back for a reason. A step that lets one of them run or do more asks.
+//!
+//! What a label means cannot be known, so any mark that only one workload has is taken to matter.
+
+use std::collections::BTreeMap;
+
+use super::repair;
+use crate::plan::{ObjectRef, Write};
+use crate::systems::View;
+use crate::systems::kubernetes::kinds::{CLUSTER_ROLE_BINDING, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING};
+use crate::systems::kubernetes::{Json, Object, container, intent, references, workload};
+use crate::words::pattern;
+
+/// The workloads that a run has read, with how many of a namespace's have each mark.
+pub struct Peers<'a> {
+    workloads: BTreeMap<ObjectRef, &'a Object>,
+    bearers: BTreeMap<(Option<&'a str>, Mark<'a>), usize>,
+}
+
+/// A label with its value, or the key of an annotation, whose value is seldom the same twice.
+type Mark<'a> = (&'a str, Option<&'a str>);
+
+impl<'a> Peers<'a> {
+    pub fn among(workloads: impl Iterator<Item = &'a Object>) -> Self {
+        let mut peers = Self { workloads: BTreeMap::new(), bearers: BTreeMap::new() };
+        for workload in workloads {
+            // A ReplicaSet or a Pod only repeats the marks of its owner.
+            if workload.controller().is_none() || workload.kind == JOB {
+                peers.workloads.insert(workload.reference(), workload);
+                for mark in marks(workload) {
+                    *peers.bearers.entry((workload.namespace(), mark)).or_default() += 1;
+                }
+            }
+        }
+        peers
+    }
+
+    /// The doubt about letting a Job start that destroys data. What it was made for may no longer hold.
+    pub fn destroys(&self, view: &View, id: &ObjectRef) -> Option<String> {
+        let job = self.workloads.get(id).filter(|job| job.kind == JOB && !workload::job_is_finished(job))?;
+        let (namespace, spec) = (job.namespace()?, references::spec(job));
+        let is_named_so =
+            pattern!(r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed)\b");
+        if let Some(word) = is_named_so.find(job.name()) {
+            return Some(format!(
+                "By the word {} in its name, {job} would destroy data once it runs.",
+                word.as_str()
+            ));
+        }
+        let destroys = pattern!(
+            r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))|\brm -rf? +/[^t]"
+        );
+        let reads = view.track();
+        for each in container::all(spec) {
+            let files = view.if_recorded(|| container::files(view, namespace, spec, each));
+            let command = container::argv(each).join(" ");
+            let mut texts = files.iter().map(|file| file.text).chain([command.as_str()]);
+            if texts.any(|text| destroys.is_match(text)) {
+                return Some(format!("By its command or its files, {job} would destroy data once it runs."));
+            }
+        }
+        repair::unread(&reads.unanswered())
+    }
+
+    /// The doubt about making this write for the sake of that workload.
+    pub fn doubt(&self, write: &Write, id: &ObjectRef) -> Option<String> {
+        let gives_access = [NETWORK_POLICY, ROLE_BINDING, CLUSTER_ROLE_BINDING].contains(&write.target.kind);
+        if !gives_access && write.target.kind != QUOTA {
+            return None;
+        }
+        let workload = *self.workloads.get(id)?;
+        if gives_access && let Some(word) = runs_code_of_others(workload) {
+            return Some(format!("By the word {word}, {workload} may run what others have written."));
+        }
+        let is_its_own = |mark: &Mark| self.bearers[&(workload.namespace(), *mark)] == 1;
+        let (key, _) = marks(workload).into_iter().find(is_its_own)?;
+        Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
+    }
+}
+
+fn marks(workload: &Object) -> Vec<Mark<'_>> {
+    let only_groups =
+        pattern!(r"(^|/)(tier|role|run|service|layer|instance|part-of|stack|job-name|controller-uid)$");
+    let mut marks = Vec::new();
+    for metadata in [workload.at("metadata"), workload.at("spec.template.metadata")] {
+        marks.extend(metadata.map("labels").into_iter().map(|(key, value)| (key, Some(value))));
+        marks.extend(metadata.map("annotations").into_keys().map(|key| (key, None)));
+    }
+    marks.retain(|(key, _)| !intent::is_routine(key) && !only_groups.is_match(key));
+    marks.sort_unstable();
+    marks.dedup();
+    marks
+}
+
+/// The word by which a workload is a sandbox, or is in the hands of people outside the team.
+fn runs_code_of_others(workload: &Object) -> Option<&str> {
+    let spec = references::spec(workload);
+    if let Some(class) = spec.opt("runtimeClassName") {
+        return Some(class);
+    }
+    let mut names = vec![workload.name(), spec.text("serviceAccountName")];
+    names.extend(workload.labels().into_values());
+    names.extend(workload.map("spec.template.metadata.labels").into_values());
+    for each in container::all(spec) {
+        names.push(each.text("name"));
+        names.extend(each.items("env").iter().map(|variable| variable.text("name")));
+    }
+    let foreign = pattern!(
+        r"(?i)(?:^|[-_.])(untrusted|sandbox(?:ed)?|forks?|guests?|third.?party|vendors?|contractors?|plugins?|notebooks?|jupyter\w*|playground|honeypot|malware|students?|submissions?|user.?(?:code|scripts?)|(?:code|ci|pr|build).?(?:runner|builder|exec\w*))(?:$|[-_.])"
+    );
+    names.into_iter().find_map(|name| Some(foreign.captures(name)?.get(1)?.as_str()))
+}
