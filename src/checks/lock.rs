@@ -207,7 +207,9 @@ fn is_routine_work(reason: &str) -> bool {
     let trouble = pattern!(
         r"(?i)[,;:!(]| - |fail|error|abort|dirty|broke|half|partial|interrupt|incomplete|stuck|crash|manual|paus|halt|stop|block|bad|wait|pending|await|revert|roll(ed)?.?back|\b(not?|need\w*|after|before)\b"
     );
-    reason.is_empty()
+    let has_words =
+        pattern!(r"(^|\s)([[:alpha:]-]*[[:alpha:]]{3}[.,:;!]?|[A-Z]+-[0-9]+)($|\s)").is_match(reason);
+    !has_words
         || reason.starts_with("stale lock released by triage")
         || (reason.split_whitespace().count() <= MOST_WORDS
             && work.is_match(reason)

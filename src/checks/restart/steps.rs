@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::inspect::Difference;
+use super::inspect::{Difference, Verdict};
 use super::release::Release;
 use super::survey::{Survey, missing_input};
 use super::suspects::Suspect;
@@ -284,8 +284,17 @@ fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) ->
 /// A Pod that lacks one variable gets all that it lacks. Any that is no address or login may change what it does.
 fn comes_along<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
     let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
-    let names: BTreeSet<&str> =
+    let mut names: BTreeSet<&str> =
         survey.differences().map(|(_, difference)| difference.name.as_str()).collect();
+    // A Pod that runs and could not be entered may lack any. One that keeps crashing gets them all at each start.
+    let is_unentered =
+        |(pod, verdict): &(&Object, Verdict)| matches!(verdict, Verdict::Logged(_)) && !pod::in_back_off(pod);
+    if survey.verdicts.iter().any(is_unentered) {
+        let variables = survey.template.iter().flat_map(|configured| &configured.variables);
+        names.extend(
+            variables.filter(|(_, variable)| variable.source.is_some()).map(|(name, _)| name.as_str()),
+        );
+    }
     if is_tried || names.len() < 2 || !options.focus.names.is_empty() || scene.view.is_scan() {
         return None;
     }
