@@ -53,7 +53,7 @@ pub fn review(view: &View, plan: &mut Plan) {
         repair::reconsider(&mut step.work, |change| {
             let mut all = view.at(cluster, || Some(doubts(view, &by_uid, change))).unwrap_or_default();
             for &workload in held_up.iter().filter(|_| change.writes().next().is_some()) {
-                let set_apart = || change.writes().find_map(|write| peers.doubt(write, workload));
+                let set_apart = || change.writes().find_map(|write| peers.doubt(view, write, workload));
                 all.extend(
                     parked
                         .get(workload)

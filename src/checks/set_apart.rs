@@ -8,7 +8,7 @@ use super::repair;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{CLUSTER_ROLE_BINDING, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING};
-use crate::systems::kubernetes::{Json, Object, container, intent, references, workload};
+use crate::systems::kubernetes::{Json, Object, container, intent, references, stage, workload};
 use crate::words::pattern;
 
 /// The workloads that a run has read, with how many of a namespace's have each mark.
@@ -63,7 +63,7 @@ impl<'a> Peers<'a> {
     }
 
     /// The doubt about making this write for the sake of that workload.
-    pub fn doubt(&self, write: &Write, id: &ObjectRef) -> Option<String> {
+    pub fn doubt(&self, view: &View, write: &Write, id: &ObjectRef) -> Option<String> {
         let gives_access = [NETWORK_POLICY, ROLE_BINDING, CLUSTER_ROLE_BINDING].contains(&write.target.kind);
         if !gives_access && write.target.kind != QUOTA {
             return None;
@@ -72,10 +72,38 @@ impl<'a> Peers<'a> {
         if gives_access && let Some(word) = runs_code_of_others(workload) {
             return Some(format!("By the word {word}, {workload} may run what others have written."));
         }
+        if let Some(doubt) = of_another_stage(view, workload) {
+            return Some(doubt);
+        }
+        let of_a_copy = pattern!(r"(?i)\b(restored?|cloned?|drill|rehearsal|shadow|mirrored|copy|copied)\b");
+        let mut labels = workload.labels().into_iter();
+        if let Some((key, _)) =
+            labels.find(|(key, value)| of_a_copy.is_match(key) || of_a_copy.is_match(value))
+        {
+            return Some(format!(
+                "By its label {key}, {workload} is a copy, and may do again what the original does."
+            ));
+        }
         let is_its_own = |mark: &Mark| self.bearers[&(workload.namespace(), *mark)] == 1;
         let (key, _) = marks(workload).into_iter().find(is_its_own)?;
         Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
     }
+}
+
+/// A manifest may have been applied to the wrong namespace, or with another environment's values.
+fn of_another_stage(view: &View, workload: &Object) -> Option<String> {
+    let variables = container::all(references::spec(workload)).flat_map(|each| each.items("env"));
+    let addresses = variables
+        .filter(|variable| pattern!("(HOST|ADDR|ADDRESS|URL|URI|DSN)$").is_match(variable.text("name")));
+    let mut named: Vec<&str> = addresses.flat_map(|variable| stage::all_in(variable.text("value"))).collect();
+    // `.test` is a domain for examples.
+    named.retain(|stage| *stage != "test");
+    named.extend(stage::of(workload));
+    let first = *named.first()?;
+    let around = stage::of_namespace(view, workload.namespace()?).unwrap_or(first);
+    let is_foreign = named.into_iter().any(|named| stage::differ(Some(around), Some(named)));
+    is_foreign
+        .then(|| format!("{workload} seems to be set up for another environment than the one it is in."))
 }
 
 fn marks(workload: &Object) -> Vec<Mark<'_>> {

@@ -172,6 +172,9 @@ pub struct Backend {
     /// The entry's `timeoutSeconds`, if that is less than a review is given anyway.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<u64>,
+    /// The review to send is that of a delete, which has no new object.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_a_delete: bool,
 }
 
 impl Backend {

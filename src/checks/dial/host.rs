@@ -9,10 +9,10 @@ use super::{ports, written};
 use crate::checks::calls::{self, Role, Site};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::Basis;
-use crate::checks::{Scene, wiring};
+use crate::checks::{Scene, network_errors, wiring};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{SERVICE, SERVICE_CIDR};
-use crate::systems::kubernetes::{Json, Object, intent, service};
+use crate::systems::kubernetes::{Json, Object, container, intent, service};
 use crate::words::{join, pattern, resembles, sample};
 
 /// Whether the address is one that only a Service can have, and none has.
@@ -127,6 +127,7 @@ pub fn no_service<'a>(
     }
     if let Some(meant) = candidates.iter().find(|service| is_meant(service)) {
         flaw.doubts.extend(rival(scene, case, site, meant, &candidates, &own_names));
+        flaw.doubts.extend(is_another_server(scene, name, meant));
     }
     // An address says nothing of whose server it was, and `db` may be another application's.
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
@@ -136,6 +137,23 @@ pub fn no_service<'a>(
         }
     }
     Some(flaw.rests_on(&reads))
+}
+
+/// Why the Service that is there may be another part of the system than the `missing` one.
+fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) -> Option<String> {
+    let has_a_part =
+        pattern!(r"(?i)shard|replica|secondary|standby|slave|arbiter|configsvr|read.?only|sentinel");
+    if let Some((key, _)) = present.labels().into_iter().find(|(_, value)| has_a_part.is_match(value)) {
+        return Some(format!("By its label {key}, {present} is only one part of its system."));
+    }
+    // Nobody misspells their own name in the same way as their callers do.
+    for index in wiring::serving(scene, present) {
+        let server = &scene.cases[index].workload;
+        if container::literals(server.spec()).any(|text| network_errors::names_any(text, &[missing])) {
+            return Some(format!("{} names {missing} too, so that may be another server.", server.id));
+        }
+    }
+    None
 }
 
 /// Another server of the same kind that the caller may mean as well.

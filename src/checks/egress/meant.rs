@@ -27,6 +27,9 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
             }
         }
         doubts.extend(not_on_a_list(case, need, &isolating, policies));
+        if need.probes.iter().any(|(_, port)| matches!(port.number, Some(25 | 465 | 587 | 1025 | 2525))) {
+            doubts.push(format!("{} takes mail, and what is sent cannot be taken back.", need.what));
+        }
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(of_another_stage(scene, case, need));
         doubts.extend(in_another_namespace(scene, case, need, &isolating));

@@ -5,6 +5,7 @@
 
 use super::hook::Hook;
 use super::samples::{self, Sample};
+use crate::checks::Scene;
 use crate::plan::{Backend, Condition};
 use crate::systems::kubernetes::handshake::Handshake;
 use crate::systems::kubernetes::webhook::{self, HANGS};
@@ -124,7 +125,8 @@ pub fn failure(view: &View, hook: Hook, is_asked_about: bool) -> Option<(Failure
             format!("no dry-run write could be put to it, and {rest}"),
         );
     }
-    verdict?.err().map(|(failure, evidence)| (failure, vec![evidence]))
+    let verdict = verdict?.and_then(|()| fails_on_deletes(view, hook).map_or(Ok(()), Err));
+    verdict.err().map(|(failure, evidence)| (failure, vec![evidence]))
 }
 
 /// A write that got through has met only one of the backend's Pods.
@@ -143,6 +145,42 @@ fn untrusted_replica(view: &View, hook: Hook, is_asked_about: bool) -> Option<(F
         );
     }
     Some((Failure::Untrusted, verdict?.err()?))
+}
+
+/// No delete is sent as a dry run, so the backend is asked directly. A review of a create shows that it is the
+/// delete which it fails on, and not the object that is made up.
+fn fails_on_deletes(view: &View, hook: Hook) -> Option<(Failure, String)> {
+    let mut operations = hook.entry.items("rules").iter().flat_map(|rule| rule.strings("operations"));
+    if view.is_scan() || !operations.any(|operation| operation == "DELETE" || operation == "*") {
+        return None;
+    }
+    let backend = hook.backend()?;
+    view.optionally(|| view.reviews(&backend))?.ok()?;
+    let of_a_delete = Backend { of_a_delete: true, ..backend.clone() };
+    let reply = match (view.if_recorded(|| view.knock(&of_a_delete))?, view.reviews(&of_a_delete)) {
+        (_, Some(Ok(()))) => return None,
+        (Err(reason), _) | (_, Some(Err(reason))) => excerpt(reason),
+        (Ok(()), None) => "an error".to_owned(),
+    };
+    Some((
+        Failure::Unanswered,
+        format!("{} answers the review of a create, and that of a delete gets: {reply}", backend.service),
+    ))
+}
+
+/// A trial is one write of one object. A client that keeps saying that the call fails may know of another.
+pub fn note_complaints(scene: &Scene, hook: Hook) {
+    let view = scene.view;
+    let slices =
+        hook.backend().and_then(|backend| view.optionally(|| webhook::slices(view, &backend.service)));
+    let changed =
+        slices.unwrap_or_default().iter().chain([hook.config]).filter_map(Object::last_written).max();
+    let is_about_it = |line: &str| webhook::failed_call(line) == Some(hook.name());
+    if let Some(evidence) =
+        scene.cases.iter().find_map(|case| scene.ongoing_failure(case, changed, is_about_it))
+    {
+        view.cannot_see(format!("try the write that webhook {} fails on", hook.name()), evidence);
+    }
 }
 
 /// What the objects show by themselves.

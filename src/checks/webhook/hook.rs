@@ -42,6 +42,7 @@ impl<'a> Hook<'a> {
             port: at.int("port").unwrap_or(443),
             path: at.text("path").to_owned(),
             timeout,
+            of_a_delete: false,
         })
     }
 

@@ -100,12 +100,19 @@ pub fn check<'a>(
     let is_near =
         |hook: &Hook| hook.config.items("webhooks").iter().any(|it| chosen(hook.config, it.text("name")));
     let left_open = loosen::leftovers(&Vec::from_iter(hooks.iter().copied().filter(is_near)), &mut plan);
+    let clients =
+        view.namespace().filter(|_| !view.is_scan()).map(|namespace| Scene::new(view, site, namespace));
     let mut outages = Vec::<Outage>::new();
     for hook in hooks.iter().filter(|hook| !left_open.iter().any(|it| it.is(hook))) {
         if is_chosen(hook) {
             hazards::structure(view, hook, options, &mut plan);
         }
-        let Some((failure, evidence)) = call::failure(view, *hook, is_chosen(hook)) else { continue };
+        let Some((failure, evidence)) = call::failure(view, *hook, is_chosen(hook)) else {
+            if let Some(scene) = clients.as_ref().filter(|_| is_chosen(hook) && hook.fails_closed()) {
+                call::note_complaints(scene, *hook);
+            }
+            continue;
+        };
         if hook.is_idle(view) {
             let reason = format!("{} cannot be called, but nothing matches it at present", hook.name());
             plan.left_alone

@@ -32,7 +32,7 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
             if network_errors::names_any(line, &broken_hosts) {
                 false
             } else if network_errors::names_any(line, &hosts) || line.contains(".svc") {
-                network_errors::is_failure(line) || is_broken_off(line)
+                network_errors::is_failure(line) || is_broken_off(line) || is_a_failed_request(line, &hosts)
             } else if network_errors::is_dns_failure(line) {
                 !pattern!(r"\w\.(com|net|org|io|dev|app|cloud|internal|example|test|[a-z]{2})\b")
                     .is_match(line)
@@ -48,7 +48,7 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
         let finding = Finding::fault(
             "unreachable",
             id.clone(),
-            format!("{id} keeps failing to reach a Service"),
+            format!("{id} keeps failing in its calls to a Service"),
         )
         .evidence([evidence])
         .advice(
@@ -82,6 +82,15 @@ fn is_broken_off(line: &str) -> bool {
         r"(?i)connection reset|empty reply|wrong version number|HTTP response to HTTPS|no healthy upstream|upstream connect error|certificate is (not )?valid for|hostname mismatch"
     )
     .is_match(line)
+}
+
+/// The line has the URL of one of the hosts, and says that the request did not work.
+fn is_a_failed_request(line: &str, hosts: &[&str]) -> bool {
+    let mut urls = pattern!(r"://(?:[^\s/]*@)?([\w.-]+)").captures_iter(line);
+    urls.any(|url| network_errors::names_any(&url[1], hosts))
+        && pattern!(r"(?i)\b(failed|error|404|50[234]|not found|unavailable)\b").is_match(line)
+        // An access log has the URL that its own client came from.
+        && !line.contains("HTTP/1.1\" ")
 }
 
 /// When a Service was last written, or a Pod last became Ready. A failure before that may have had its repair.

@@ -72,6 +72,19 @@ fn job_id(line: &str) -> Option<&str> {
     )
 }
 
+/// A setting or a count that only has such a word in its name promises nothing.
+fn says_that_it_tries_again(line: &str) -> bool {
+    let attempts =
+        pattern!(r"(?i)(?:attempts?|tr(?:y|ies))\W{1,3}([0-9]+) ?(?:/|of) ?([0-9]+)").captures(line);
+    if let Some(attempts) = attempts {
+        return attempts[1].parse::<u64>().ok() < attempts[2].parse().ok();
+    }
+    pattern!(
+        r"(?i)retrying|\b(will|to|for|be|scheduled?) (a )?retr(y|ied)|\bretry (in|at|after|scheduled|#?[0-9])|re-?queu(ed|ing|eing)|\bnack|redeliver(ed|ing)|(retry|requeue)\w*\W{1,3}true|(left|remaining)\W{1,3}[1-9]"
+    )
+    .is_match(line)
+}
+
 impl Signs {
     /// Adds a log of one or several runs, the older logs first.
     pub fn read(&mut self, site: &Worker, log: &str) {
@@ -200,9 +213,7 @@ impl Signs {
         if is_about_a_job && fails.is_match(line) && (is_the_first_job || !is_a_count.is_match(line)) {
             self.failed = Some(excerpt(line));
         }
-        let is_the_last = pattern!(r"(?i)(left|remaining)\W{1,3}0\b").is_match(line);
-        self.keeps_failed_jobs |= is_kept
-            || (!is_the_last && pattern!(r"(?i)retr(y|i)|re-?queue|\bnack|redeliver|attempt").is_match(line));
+        self.keeps_failed_jobs |= is_kept || says_that_it_tries_again(line);
         let field = pattern!(
             r#"(?:KeyError[:(] ?|key not found: :?|(?i:missing (?:required )?(?:field|key|property)):? )['"`]?([A-Za-z_][\w.-]*)"#
         );

@@ -8,11 +8,12 @@ use super::blame::{runs_as, words};
 use super::inventory::{Role, Writer};
 use super::pause::PAUSED;
 use crate::checks::managers::{self, Sync};
+use crate::plan::Edit;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::CRON_JOB;
 use crate::systems::kubernetes::syncers::Tool;
 use crate::systems::kubernetes::watch::{Seen, is_by_hand};
-use crate::systems::kubernetes::{Json, Object, container, references};
+use crate::systems::kubernetes::{Json, Object, container, diff, references};
 use crate::words::{age, pattern, seconds};
 
 /// How long a change must stand beside a workload that runs all the time, unless it sleeps for longer.
@@ -44,7 +45,8 @@ impl Traces<'_, '_> {
                 Role::Account => self.of_workload(writer),
                 Role::Syncer => self.of_syncer(writer),
                 Role::Autoscaler => self.of_autoscaler(writer),
-                _ => None,
+                Role::Webhook => of_webhook(writer),
+                Role::Helm | Role::Owner => None,
             };
             signs.extend(found.map(|(target, sign)| (writer.name(), target, sign)));
         }
@@ -170,6 +172,26 @@ impl Traces<'_, '_> {
         );
         Some((format!("field manager {manager}"), sign))
     }
+}
+
+/// A webhook changes a write before it is stored. All that it leaves is a field that is not as it was applied.
+fn of_webhook<'w>(writer: &Writer<'w>) -> Option<(&'w Object, String)> {
+    for &target in &writer.targets {
+        let applied = target.annotation("kubectl.kubernetes.io/last-applied-configuration");
+        let Some(applied) = applied.and_then(|text| text.parse::<Value>().ok()) else { continue };
+        let edits = ["spec", "data"].map(|key| diff::edits(&[key], &applied[key], &target[key])).concat();
+        // The API server adds defaults, and writes a quantity in a form of its own.
+        let is_changed = |edit: &&Edit| {
+            let was = &edit.from;
+            (was.is_string() || was.is_number() || was.is_boolean())
+                && !edit.path.0.contains(&"resources".to_owned())
+        };
+        if let Some(Edit { path, .. }) = edits.iter().find(is_changed) {
+            let advice = "Make your change with `--dry-run=server -o yaml`, and see what comes back";
+            return Some((target, format!("{path} is not as it was applied. {advice}")));
+        }
+    }
+    None
 }
 
 /// Whether the script has a variable in place of an object's name, and its spec does not say what that is.

@@ -184,9 +184,12 @@ fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     let is_password = !value.contains([' ', '/', '{'])
         && pattern!("[0-9].*[A-Za-z]|[A-Za-z].*[0-9]").is_match(value)
         && pattern!("[#&!$%^*?]").is_match(value);
+    // A passphrase, a card or an account's number, or a short password with digits in it.
+    let is_no_setting = pattern!(r"^(\p{L}+[ ,]+){2,}\p{L}+$|^[0-9][0-9 -]{10,}$").is_match(value)
+        || (pattern!(r"^[\w+@-]+$").is_match(value) && !is_plain(value));
     let is_whole = names_a_secret(key)
         || pattern!("(?i)key$|webhook|root$|admin$").is_match(key)
-        || ((is_random || is_password) && !is_public.is_match(key));
+        || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
     let in_urls = pattern!(r#"://[^\s:/@"']*:([^\s"@]+)@"#)
         .captures_iter(value)
         .filter_map(|it| Some(it.get(1)?.as_str()));
@@ -341,6 +344,13 @@ mod tests {
             prop_assert_eq!(found("token", &value, &text), [false]);
             prop_assert_eq!(found("token", &value, &format!("x={}", STANDARD.encode(&text))), [true]);
             prop_assert_eq!(found("token", &value, &URL_SAFE_NO_PAD.encode(&text)), [true]);
+        }
+    }
+
+    #[test]
+    fn a_value_that_is_no_setting_is_found_under_any_key() {
+        for value in ["ripple canyon velvet orbit maple", "4000 0566 5566 5556", "x7Kq2mZp9"] {
+            assert_eq!(found("material", value, &format!("loaded {value}")), [false], "{value}");
         }
     }
 

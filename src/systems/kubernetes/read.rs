@@ -141,11 +141,14 @@ pub async fn knock(cluster: &Cluster, backend: &Backend) -> Read {
     let patience = Duration::from_secs(backend.timeout.unwrap_or(Backend::USUAL_PATIENCE_SECONDS));
     let (name, path) =
         (format!("https:{}:{}", backend.service.name, backend.port), backend.path.trim_start_matches('/'));
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "triage-probe"}});
+    let (operation, new, old) =
+        if backend.of_a_delete { ("DELETE", Value::Null, object) } else { ("CREATE", object, Value::Null) };
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": REVIEW_UID, "operation": "CREATE", "dryRun": true, "name": "triage-probe",
+        "uid": REVIEW_UID, "operation": operation, "dryRun": true, "name": "triage-probe",
         "kind": {"group": "", "version": "v1", "kind": "ConfigMap"}, "userInfo": {"username": "triage"},
         "resource": {"group": "", "version": "v1", "resource": "configmaps"}, "namespace": backend.service.namespace,
-        "object": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "triage-probe"}},
+        "object": new, "oldObject": old,
     }});
     let call = Call::json(
         Method::POST,

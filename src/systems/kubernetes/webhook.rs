@@ -69,7 +69,7 @@ pub fn entry(name: &str) -> ObjectRef {
     ObjectRef::named("Webhook", name)
 }
 
-fn slices<'a>(view: &View<'a>, service: &Address) -> Option<&'a [Object]> {
+pub fn slices<'a>(view: &View<'a>, service: &Address) -> Option<&'a [Object]> {
     let own = format!("kubernetes.io/service-name={}", service.name);
     view.list_labelled(ENDPOINT_SLICE, service.namespace.as_deref(), &own)
 }

@@ -4,6 +4,7 @@
 //! its sockets.
 
 mod closed;
+mod crossed;
 
 use jiff::SignedDuration;
 use serde_json::Value;
@@ -91,8 +92,11 @@ pub fn check<'a>(scene: &Scene<'a>, index: usize, services: &[&'a Object]) -> Ve
     }
     for caller in &ports.callers {
         flaws.extend(match ports.reach(caller) {
-            Reach::Fine => ports.wrong_path(caller).or_else(|| ports.closed_in_another_pod(caller)),
-            Reach::Unknown => ports.undeclared(caller),
+            Reach::Fine => ports
+                .wrong_path(caller)
+                .or_else(|| ports.closed_in_another_pod(caller))
+                .or_else(|| ports.crossed(caller)),
+            Reach::Unknown => ports.undeclared(caller).or_else(|| ports.crossed(caller)),
             Reach::Dead => Some(ports.dead(caller)),
         });
     }
