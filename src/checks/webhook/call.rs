@@ -155,7 +155,8 @@ fn fails_on_deletes(view: &View, hook: Hook) -> Option<(Failure, String)> {
         return None;
     }
     let backend = hook.backend()?;
-    view.optionally(|| view.reviews(&backend))?.ok()?;
+    view.get(&backend.service)?.filter(|service| leads_to_pods(service))?;
+    view.if_recorded(|| view.reviews(&backend))?.ok()?;
     let of_a_delete = Backend { of_a_delete: true, ..backend.clone() };
     let reply = match (view.if_recorded(|| view.knock(&of_a_delete))?, view.reviews(&of_a_delete)) {
         (_, Some(Ok(()))) => return None,
