@@ -59,7 +59,7 @@ pub fn review(view: &View, plan: &mut Plan) {
                         .get(workload)
                         .cloned()
                         .or_else(set_apart)
-                        .or_else(|| peers.destroys(view, workload)),
+                        .or_else(|| peers.against_a_start(view, workload)),
                 );
             }
             all

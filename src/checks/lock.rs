@@ -9,7 +9,7 @@ use super::scene::Case;
 use super::{Draft, Scene, backlog, managers};
 use crate::plan::{Change, Condition, Field, Finding, Path, Risk, Step};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, JOB, POD, STATEFUL_SET};
-use crate::systems::kubernetes::{Json, Object, container, intent, pod};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod, workload};
 use crate::words::{age, excerpt, pattern};
 
 /// Keys match whatever their case and separators: `lockedAt` is `locked-at`.
@@ -181,6 +181,15 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
         lock.map("data").into_keys().find(|key| !known.contains(key) && *key != "unlock-reason")
     {
         return Some(format!("Read its key {key} first."));
+    }
+    // Work that has failed may leave its lock in place so that nothing starts on what it left.
+    let took_it = |case: &&Case| {
+        let is_its_holder = holder.is_some_and(|holder| holder.contains(&case.workload.id.name));
+        workload::job_failure(case.workload.top).is_some()
+            && (is_its_holder || is_in_spec(case.workload.spec(), lock))
+    };
+    if let Some(failed) = scene.cases.iter().find(took_it) {
+        return Some(format!("{} has failed, and may have left its work half done.", failed.workload.id));
     }
     let Some(holder) = holder else {
         let job = scene.cases.iter().find(|case| case.is_job_at_work())?;

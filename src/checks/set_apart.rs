@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use super::repair;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::{CLUSTER_ROLE_BINDING, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING};
+use crate::systems::kubernetes::kinds::{
+    CLUSTER_ROLE_BINDING, CRON_JOB, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING,
+};
 use crate::systems::kubernetes::{Json, Object, container, intent, references, stage, workload};
 use crate::words::pattern;
 
@@ -35,31 +37,13 @@ impl<'a> Peers<'a> {
         peers
     }
 
-    /// The doubt about letting a Job start that destroys data. What it was made for may no longer hold.
-    pub fn destroys(&self, view: &View, id: &ObjectRef) -> Option<String> {
+    /// The doubt about letting a Job start. What it was made for may no longer hold.
+    pub fn against_a_start(&self, view: &View, id: &ObjectRef) -> Option<String> {
         let job = self.workloads.get(id).filter(|job| job.kind == JOB && !workload::job_is_finished(job))?;
-        let (namespace, spec) = (job.namespace()?, references::spec(job));
-        let is_named_so =
-            pattern!(r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed)\b");
-        if let Some(word) = is_named_so.find(job.name()) {
-            return Some(format!(
-                "By the word {} in its name, {job} would destroy data once it runs.",
-                word.as_str()
-            ));
-        }
-        let destroys = pattern!(
-            r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))|\brm -rf? +/[^t]"
-        );
         let reads = view.track();
-        for each in container::all(spec) {
-            let files = view.if_recorded(|| container::files(view, namespace, spec, each));
-            let command = container::argv(each).join(" ");
-            let mut texts = files.iter().map(|file| file.text).chain([command.as_str()]);
-            if texts.any(|text| destroys.is_match(text)) {
-                return Some(format!("By its command or its files, {job} would destroy data once it runs."));
-            }
-        }
-        repair::unread(&reads.unanswered())
+        is_called_off(view, job)
+            .or_else(|| destroys_data(view, job))
+            .or_else(|| repair::unread(&reads.unanswered()))
     }
 
     /// The doubt about making this write for the sake of that workload.
@@ -88,6 +72,40 @@ impl<'a> Peers<'a> {
         let (key, _) = marks(workload).into_iter().find(is_its_own)?;
         Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
     }
+}
+
+/// To suspend a CronJob does not stop the Job that it has made, though that is often what is meant.
+fn is_called_off(view: &View, job: &Object) -> Option<String> {
+    let owner = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name)?;
+    let schedule = view.if_recorded(|| view.get(&CRON_JOB.at(job.namespace(), owner.text("name"))))??;
+    if schedule.is("spec.suspend") {
+        return Some(format!("{schedule} has been suspended since it made {job}."));
+    }
+    intent::held_back(schedule)
+}
+
+fn destroys_data(view: &View, job: &Object) -> Option<String> {
+    let (namespace, spec) = (job.namespace()?, references::spec(job));
+    let is_named_so =
+        pattern!(r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed)\b");
+    if let Some(word) = is_named_so.find(job.name()) {
+        return Some(format!(
+            "By the word {} in its name, {job} would destroy data once it runs.",
+            word.as_str()
+        ));
+    }
+    let destroys = pattern!(
+        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))|\brm -rf? +/[^t]"
+    );
+    for each in container::all(spec) {
+        let files = view.if_recorded(|| container::files(view, namespace, spec, each));
+        let command = container::argv(each).join(" ");
+        let mut texts = files.iter().map(|file| file.text).chain([command.as_str()]);
+        if texts.any(|text| destroys.is_match(text)) {
+            return Some(format!("By its command or its files, {job} would destroy data once it runs."));
+        }
+    }
+    None
 }
 
 /// A manifest may have been applied to the wrong namespace, or with another environment's values.

@@ -1,6 +1,6 @@
 //! Whether a class that exists can stand in for the one that a claim asks for.
 
-use super::{Broken, can_serve};
+use super::{Broken, can_serve, fits};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{pattern, resembles};
@@ -16,6 +16,13 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         doubts.push(format!(
             "{class} provisions nothing, and none of its free volumes fits. The claim would stay Pending."
         ));
+    }
+    // A free volume is taken before a new one is made.
+    let is_free =
+        |volume: &&Object| volume.text("spec.storageClassName") == class.name() && fits(volume, claim);
+    if let Some(volume) = volumes.iter().filter(is_free).find(|volume| !is_spare(volume, claim, class)) {
+        doubts
+            .push(format!("It may bind to {volume}, which by its name or its labels is for something else."));
     }
     for mode in claim.strings("spec.accessModes").into_iter().filter(|mode| mode.ends_with("Many")) {
         if !has_given(&|volume| volume.strings("spec.accessModes").contains(&mode)) {
@@ -69,12 +76,31 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     if let Some(volume) = volumes.iter().find(is_a_sibling) {
         doubts.push(format!("A claim like it has {volume}, which is of another class."));
     }
+    let is_left_behind = |volume: &&Object| {
+        volume.text("status.phase") == "Released"
+            && volume.opt("spec.claimRef.namespace") == claim.namespace()
+    };
+    if let Some(volume) = volumes.iter().find(is_left_behind) {
+        doubts.push(format!("{volume} has the data of an earlier claim here. A new volume would be empty."));
+    }
     if wanted.contains("retain") && class.text("reclaimPolicy") != "Retain" {
         doubts.push(format!(
             "The name {wanted} promises that the volume outlives the claim, and {class} does not."
         ));
     }
     doubts
+}
+
+/// Whether nothing about a free volume says whose it is, unless that is the claim's.
+fn is_spare(volume: &Object, claim: &Object, class: &Object) -> bool {
+    let own = format!("{} {} {}", claim.name(), claim.namespace().unwrap_or_default(), class.name());
+    let says_nothing =
+        pattern!("^(pv|vol(ume)?|disk|local|data|spare|free|pool|node|[0-9a-f]*[0-9][0-9a-f]*|.)$");
+    let is_unmarked = |key: &&str| key.contains("kubernetes.io/") && !key.starts_with("app.");
+    let mut marks = volume.labels().into_keys().chain(volume.map("metadata.annotations").into_keys());
+    marks.all(|key| {
+        is_unmarked(&key) || (volume.label(key).is_some() && volume.label(key) == claim.label(key))
+    }) && volume.name().split(['-', '.']).all(|word| says_nothing.is_match(word) || own.contains(word))
 }
 
 fn does_not_last(wanted: &str, class: &Object) -> Option<String> {

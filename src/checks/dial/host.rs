@@ -131,6 +131,12 @@ pub fn no_service<'a>(
     }
     // An address says nothing of whose server it was, and `db` may be another application's.
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
+        let is_another = |other: &&&Object| {
+            site.port.is_some() && wiring::serving(scene, other) != wiring::serving(scene, meant)
+        };
+        if let Some(other) = candidates.iter().find(is_another) {
+            flaw.doubts.push(format!("{other} has that port too, and the address may have been its."));
+        }
         let users = other_callers(scene, case, meant);
         if !users.is_empty() {
             flaw.doubts.push(format!("{meant} is called by {}, and may be only for that.", sample(users)));
@@ -151,6 +157,11 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
         let server = &scene.cases[index].workload;
         if container::literals(server.spec()).any(|text| network_errors::names_any(text, &[missing])) {
             return Some(format!("{} names {missing} too, so that may be another server.", server.id));
+        }
+        let follows =
+            pattern!(r"(?i)\b(replica|slave|standby|secondary|replicaof|slaveof|primary_conninfo)\b");
+        if container::literals(server.spec()).any(|text| follows.is_match(text)) {
+            return Some(format!("{} is set up as a replica, which may refuse writes.", server.id));
         }
     }
     None

@@ -196,8 +196,12 @@ impl<'a> Census<'a> {
                 .or_else(|| replaceable::held_by_clients(view, workload, template(workload)))
                 .or_else(|| replaceable::work_in_hand(view, template(workload), &group.pods))
                 .or_else(|| {
-                    replaceable::unknown_work(view, template(workload), &group.pods)
-                        .filter(|_| !spread.is_from_a_chart(workload))
+                    // Settings that a chart gives to all its workloads say nothing about one.
+                    if spread.is_from_a_chart(workload) {
+                        replaceable::logs_other_work(view, template(workload), &group.pods)
+                    } else {
+                        replaceable::unknown_work(view, template(workload), &group.pods)
+                    }
                 })
                 .or_else(|| repair::unread(&reads.unanswered()));
             if group.doubt.is_some() {

@@ -14,7 +14,9 @@ pub use admission::refusal;
 pub use clients::held_by_clients;
 use serde_json::Value;
 pub use start::waits_in_vain;
-pub use work::{is_for_serving, takes_on_jobs, unknown_settings, unknown_work, work_in_hand};
+pub use work::{
+    is_for_serving, logs_other_work, takes_on_jobs, unknown_settings, unknown_work, work_in_hand,
+};
 
 use super::caution;
 use crate::systems::kubernetes::intent::is_routine;

@@ -53,7 +53,7 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
 
 /// The doubt about Pods that take on jobs, by their name or their variables. A job may be lost with its Pod.
 pub fn takes_on_jobs(workload: &Object, template: &Value) -> Option<String> {
-    let is_a_worker = pattern!("worker|runner|consumer|executor|processor|batch|coder|trainer");
+    let is_a_worker = pattern!("worker|runner|consumer|executor|processor|batch|coder|trainer|build|jenkins");
     if is_a_worker.is_match(workload.name()) {
         return Some(format!("By its name, {workload} takes on work that may be lost with a Pod."));
     }
@@ -101,6 +101,11 @@ pub fn unknown_work(view: &View, template: &Value, pods: &[&Object]) -> Option<S
             reference.kind.name, reference.name
         ));
     }
+    logs_other_work(view, template, pods)
+}
+
+/// The doubt about Pods that log anything but their start and the requests that they serve.
+pub fn logs_other_work(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
     let pod = one_that_logs(view, template, pods, |line| !tells_of_serving(line))?;
     Some(format!("By the end of its log, {pod} does more than serve requests."))
 }

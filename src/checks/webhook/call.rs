@@ -5,7 +5,6 @@
 
 use super::hook::Hook;
 use super::samples::{self, Sample};
-use crate::checks::Scene;
 use crate::plan::{Backend, Condition};
 use crate::systems::kubernetes::handshake::Handshake;
 use crate::systems::kubernetes::webhook::{self, HANGS};
@@ -167,21 +166,6 @@ fn fails_on_deletes(view: &View, hook: Hook) -> Option<(Failure, String)> {
         Failure::Unanswered,
         format!("{} answers the review of a create, and that of a delete gets: {reply}", backend.service),
     ))
-}
-
-/// A trial is one write of one object. A client that keeps saying that the call fails may know of another.
-pub fn note_complaints(scene: &Scene, hook: Hook) {
-    let view = scene.view;
-    let slices =
-        hook.backend().and_then(|backend| view.optionally(|| webhook::slices(view, &backend.service)));
-    let changed =
-        slices.unwrap_or_default().iter().chain([hook.config]).filter_map(Object::last_written).max();
-    let is_about_it = |line: &str| webhook::failed_call(line) == Some(hook.name());
-    if let Some(evidence) =
-        scene.cases.iter().find_map(|case| scene.ongoing_failure(case, changed, is_about_it))
-    {
-        view.cannot_see(format!("try the write that webhook {} fails on", hook.name()), evidence);
-    }
 }
 
 /// What the objects show by themselves.

@@ -9,6 +9,7 @@ mod probes;
 mod samples;
 mod step;
 mod trust;
+mod unsteady;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -100,16 +101,18 @@ pub fn check<'a>(
     let is_near =
         |hook: &Hook| hook.config.items("webhooks").iter().any(|it| chosen(hook.config, it.text("name")));
     let left_open = loosen::leftovers(&Vec::from_iter(hooks.iter().copied().filter(is_near)), &mut plan);
-    let clients =
-        view.namespace().filter(|_| !view.is_scan()).map(|namespace| Scene::new(view, site, namespace));
+    let clients = view.namespace().map(|namespace| Scene::new(view, site, namespace));
     let mut outages = Vec::<Outage>::new();
     for hook in hooks.iter().filter(|hook| !left_open.iter().any(|it| it.is(hook))) {
         if is_chosen(hook) {
             hazards::structure(view, hook, options, &mut plan);
         }
         let Some((failure, evidence)) = call::failure(view, *hook, is_chosen(hook)) else {
-            if let Some(scene) = clients.as_ref().filter(|_| is_chosen(hook) && hook.fails_closed()) {
-                call::note_complaints(scene, *hook);
+            if is_chosen(hook) && hook.fails_closed() && !view.is_scan() {
+                unsteady::note_restarts(view, *hook);
+                if let Some(scene) = &clients {
+                    unsteady::note_complaints(scene, *hook);
+                }
             }
             continue;
         };

@@ -82,12 +82,9 @@ impl Traces<'_, '_> {
             })
         };
         // A script need not name what it writes: it may select objects, or apply a folder or a chart.
-        let script = container::all(references::spec(workload))
-            .flat_map(container::argv)
-            .collect::<Vec<_>>()
-            .join(" ");
+        let script = script_of(self.view, workload);
         let reaches_many = pattern!(
-            r"labelSelector|--all\b|--selector|kubectl\b.*\s(-l|-A|-f|-k)\b|helm upgrade|-o[ =]?name"
+            r"label_?[sS]elector|--all\b|--selector|kubectl\b.*\s(-l|-A|-f|-k)\b|helm upgrade|-o[ =]?name"
         );
         let only_gets = pattern!(r"^\S*kubectl\b.*\sget\s[^|;&]*$");
         let is_sweeping = (reaches_many.is_match(&script) && !only_gets.is_match(&script))
@@ -141,6 +138,17 @@ impl Traces<'_, '_> {
     fn in_managers(&self, target: &Object) -> Option<(String, String)> {
         let entries = target.items("metadata.managedFields").iter().filter(|entry| sets_something(entry));
         let programs = entries.filter(|entry| !is_by_hand(entry.text("manager")));
+        // The API server keeps no time for a write to the scale.
+        let has_scaled = |entry: &&Value| {
+            entry["subresource"] == "scale" && !entry.has("time") && !deploys(entry.text("manager"))
+        };
+        if let Some(entry) = programs.clone().find(has_scaled)
+            && self.writes_to(target).next().is_none()
+            && !self.writers.iter().any(|writer| writer.is_paused)
+        {
+            let sign = "it was the last to scale the object. Make your change during a `--watch`";
+            return Some((format!("field manager {}", entry.text("manager")), sign.to_owned()));
+        }
         let (time, manager) =
             programs.filter_map(|entry| Some((entry.time("time")?, entry.text("manager")))).max()?;
         // The watch has judged whoever it saw at work.
@@ -172,6 +180,18 @@ impl Traces<'_, '_> {
         );
         Some((format!("field manager {manager}"), sign))
     }
+}
+
+/// The commands of its containers, and the mounted files that those name.
+fn script_of(view: &View, workload: &Object) -> String {
+    let spec = references::spec(workload);
+    let mut parts = Vec::new();
+    for each in container::all(spec) {
+        let files = container::files(view, workload.namespace().unwrap_or_default(), spec, each);
+        parts.extend(container::argv(each));
+        parts.extend(container::scripts(&files, each).iter().map(|file| file.text));
+    }
+    parts.join(" ")
 }
 
 /// A webhook changes a write before it is stored. All that it leaves is a field that is not as it was applied.
