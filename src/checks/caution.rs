@@ -240,10 +240,7 @@ pub fn tied_to_its_node(spec: &Value) -> Option<String> {
     if !spec["nodeSelector"]["kubernetes.io/hostname"].is_null() {
         return Some("Its Pods can run on one Node only.".into());
     }
-    let is_written = |volume: &&Value| {
-        let mut mounts = container::all(spec).flat_map(|each| each.items("volumeMounts"));
-        volume.has("hostPath") && mounts.any(|mount| mount["name"] == volume["name"] && !mount.is("readOnly"))
-    };
+    let is_written = |volume: &&Value| volume.has("hostPath") && container::any_may_write(spec, volume);
     let volume = spec.items("volumes").iter().find(is_written)?;
     Some(format!("What its Pods keep in {} stays on the Node.", volume.text("hostPath.path")))
 }

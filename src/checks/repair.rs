@@ -184,19 +184,36 @@ pub fn reconsider(work: &mut Work, doubts_of: impl Fn(&Change) -> Vec<String>) {
         for doubt in doubts_of(change) {
             if !change.notes.contains(&doubt) {
                 change.notes.push(doubt.clone());
-                doubts.push(doubt);
+                if !doubts.contains(&doubt) {
+                    doubts.push(doubt);
+                }
             }
         }
     }
-    // An open decision has the doubts of each option in that option's notes.
-    if let Work::Ready(change) = work
-        && !doubts.is_empty()
-    {
-        let value = change.option.clone().unwrap_or_default();
-        let only = Choice { value, label: MAKE_THE_CHANGE.into(), change: std::mem::take(change) };
-        let question = ALL_THE_SAME.into();
-        *work = Work::Open(Decision { question, flag: String::new(), doubts, options: vec![only] });
+    match work {
+        Work::Ready(change) if !doubts.is_empty() => {
+            let value = change.option.clone().unwrap_or_default();
+            let only = Choice { value, label: MAKE_THE_CHANGE.into(), change: std::mem::take(change) };
+            let question = ALL_THE_SAME.into();
+            *work = Work::Open(Decision { question, flag: String::new(), doubts, options: vec![only] });
+        }
+        Work::Open(decision) => {
+            for doubt in doubts {
+                decision.doubts.push(with_its_options(doubt, &decision.options));
+            }
+        }
+        _ => {}
     }
+}
+
+/// Says which options a doubt is about, unless it is about all of them.
+fn with_its_options(doubt: String, options: &[Choice]) -> String {
+    let doubted: Vec<&Choice> =
+        options.iter().filter(|option| option.change.notes.contains(&doubt)).collect();
+    if doubted.len() == options.len() {
+        return doubt;
+    }
+    format!("If you choose {}: {doubt}", join(doubted.iter().map(|option| &option.value), " or "))
 }
 
 #[cfg(test)]
@@ -239,6 +256,20 @@ mod tests {
     fn one_founded_option_is_taken_among_guesses_and_two_are_a_question() {
         assert_eq!(taken(repair(Motive::Failure, &[Basis::Guess, Basis::Earlier])).as_deref(), Some("1"));
         assert_eq!(taken(repair(Motive::Failure, &[Basis::Reference, Basis::Earlier])), None);
+    }
+
+    #[test]
+    fn a_decision_shows_a_late_doubt_before_the_choice_and_says_which_option_has_it() {
+        let mut work = repair(Motive::Failure, &[Basis::Guess, Basis::Guess]).decide();
+        reconsider(&mut work, |change| {
+            let mut doubts = vec!["It is frozen.".to_owned()];
+            if change.option.as_deref() == Some("1") {
+                doubts.push("Data would be lost.".to_owned());
+            }
+            doubts
+        });
+        let Work::Open(decision) = work else { panic!("it should ask") };
+        assert_eq!(decision.doubts, ["It is frozen.", "If you choose 1: Data would be lost."]);
     }
 
     /// A check may look at a step's work. Only `decide` makes it ready or open.

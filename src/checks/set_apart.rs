@@ -94,18 +94,23 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
             word.as_str()
         ));
     }
-    let destroys = pattern!(
-        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))|\brm -rf? +/[^t]"
-    );
     for each in container::all(spec) {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         let command = container::argv(each).join(" ");
         let mut texts = files.iter().map(|file| file.text).chain([command.as_str()]);
-        if texts.any(|text| destroys.is_match(text)) {
+        if texts.any(is_destructive) {
             return Some(format!("By its command or its files, {job} would destroy data once it runs."));
         }
     }
     None
+}
+
+fn is_destructive(script: &str) -> bool {
+    let empties_a_database = pattern!(
+        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))"
+    );
+    let mut removed_folders = pattern!(r#"\brm +-[rRf]+ +["']?/([\w.-]*)"#).captures_iter(script);
+    empties_a_database.is_match(script) || removed_folders.any(|folder| &folder[1] != "tmp")
 }
 
 /// A manifest may have been applied to the wrong namespace, or with another environment's values.
@@ -155,4 +160,21 @@ fn runs_code_of_others(workload: &Object) -> Option<&str> {
         r"(?i)(?:^|[-_.])(untrusted|sandbox(?:ed)?|forks?|guests?|third.?party|vendors?|contractors?|plugins?|notebooks?|jupyter\w*|playground|honeypot|malware|students?|submissions?|user.?(?:code|scripts?)|(?:code|ci|pr|build).?(?:runner|builder|exec\w*))(?:$|[-_.])"
     );
     names.into_iter().find_map(|name| Some(foreign.captures(name)?.get(1)?.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn to_clear_out_any_folder_but_tmp_is_destructive() {
+        for script in
+            ["rm -rf /tenants/*", "rm -fr '/data'", "rm -r /tmp/a; rm -rf /tmpl", "psql -c 'DROP TABLE a'"]
+        {
+            assert!(is_destructive(script), "{script}");
+        }
+        for script in ["rm -rf /tmp/build", "rm -rf build", "psql -c 'CREATE TABLE a ()'"] {
+            assert!(!is_destructive(script), "{script}");
+        }
+    }
 }

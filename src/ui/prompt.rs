@@ -49,7 +49,8 @@ impl Ui {
     /// The option that the operator picked, or `Some(None)` to leave the decision open.
     pub async fn ask_choice(&self, decision: &Decision) -> Option<Option<usize>> {
         let line = |text: &str| excerpt(&self.redactor.text(text));
-        let prompt = line(&decision.question);
+        // The menu puts a colon after it.
+        let prompt = line(decision.question.trim_end_matches('?'));
         let items: Vec<String> = std::iter::once("Leave it open".to_owned())
             .chain(decision.options.iter().map(|option| line(&option.value)))
             .collect();

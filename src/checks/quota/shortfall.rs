@@ -79,7 +79,7 @@ impl Shortfall<'_> {
                 && let Some(running) = scene.cases.iter().find(is_at_work)
             {
                 return Some(format!(
-                    "{} is at work and will free its room, so the quota may only set the pace.",
+                    "{} is at work and frees its room when it ends, so the quota may only set the pace.",
                     running.workload.id
                 ));
             }
@@ -184,9 +184,8 @@ fn may_only_run_once(case: &Case) -> Option<String> {
         return None;
     }
     let is_written = |volume: &&Value| {
-        let mut mounts = container::all(spec).flat_map(|each| each.items("volumeMounts"));
         (volume.has("persistentVolumeClaim") || volume.has("hostPath"))
-            && mounts.any(|mount| mount["name"] == volume["name"] && !mount.is("readOnly"))
+            && container::any_may_write(spec, volume)
     };
     let runs_alone = pattern!(r"(?i)singleton|\b(scheduler|beat|cron|leader|primary|master|clock)\b|sqlite");
     let sign = if top.text("spec.strategy.type") == "Recreate" {

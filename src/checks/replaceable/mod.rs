@@ -102,9 +102,8 @@ fn holds_state(spec: &Value, volume: &Value) -> bool {
     // `caution` judges the last three by how they are mounted.
     let plain =
         ["configMap", "secret", "projected", "downwardAPI", "image", "emptyDir", "ephemeral", "hostPath"];
-    let mut mounts = container::all(spec).flat_map(|each| each.items("volumeMounts"));
-    let is_written = mounts.any(|mount| mount["name"] == volume["name"] && !mount.is("readOnly"));
-    volume.has("persistentVolumeClaim") || (is_written && !plain.iter().any(|kind| volume.has(kind)))
+    let is_plain = plain.iter().any(|kind| volume.has(kind));
+    volume.has("persistentVolumeClaim") || (!is_plain && container::any_may_write(spec, volume))
 }
 
 /// A request is over in a moment. A call, a tunnel or a subscription ends with its Pod.

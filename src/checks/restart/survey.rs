@@ -40,10 +40,7 @@ pub fn missing_input(view: &View, namespace: &str, spec: &Value) -> Option<Strin
             None => continue,
             Some(None) => "does not exist".to_owned(),
             Some(Some(source)) => {
-                let keys = references::keys(source);
-                let Some((key, _)) = reference.keys.iter().find(|(key, _)| !keys.contains(key)) else {
-                    continue;
-                };
+                let Some(key) = reference.missing_key(source) else { continue };
                 format!("has no key {key}")
             }
         };

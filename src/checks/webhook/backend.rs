@@ -154,7 +154,14 @@ pub fn recovery<'a>(
             .into_iter()
             .flatten(),
         );
-        if recovery.advice.is_empty() {
+        let is_up = case.failing.is_empty() && top.int("status.readyReplicas") > Some(0);
+        if recovery.advice.is_empty() && is_up {
+            recovery.advice = format!(
+                "The Pods of {top} are Ready. Read their logs, and compare the webhook's port and path with what \
+                 they serve. `triage wiring -n {}` checks the Service's ports.",
+                scene.namespace
+            );
+        } else if recovery.advice.is_empty() {
             recovery.advice = format!("Repair {top}; `triage cascade -n {}` looks into it.", scene.namespace);
         }
         recovery.pass_edit(case);

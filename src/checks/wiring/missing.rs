@@ -37,10 +37,7 @@ pub(super) fn of_cron_jobs<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
             let lacks = match all.iter().find(|object| object.name() == reference.name) {
                 None => format!("{} {}, which does not exist", reference.kind.name, reference.name),
                 Some(object) => {
-                    let present = references::keys(object);
-                    let Some((key, _)) = reference.keys.iter().find(|(key, _)| !present.contains(key)) else {
-                        continue;
-                    };
+                    let Some(key) = reference.missing_key(object) else { continue };
                     format!("key {key}, which {object} does not have")
                 }
             };

@@ -23,6 +23,12 @@ pub fn argv(container: &Value) -> Vec<&str> {
     [container.strings("command"), container.strings("args")].concat()
 }
 
+/// Whether a container of the Pod spec may write to this one of its volumes.
+pub fn any_may_write(spec: &Value, volume: &Value) -> bool {
+    let mut mounts = all(spec).flat_map(|container| container.items("volumeMounts"));
+    mounts.any(|mount| mount["name"] == volume["name"] && !mount.is("readOnly"))
+}
+
 /// The arguments and the literal values of the variables, of every container of a Pod spec.
 pub fn literals(spec: &Value) -> impl Iterator<Item = &str> {
     all(spec).flat_map(|container| {

@@ -190,10 +190,7 @@ fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     let is_whole = names_a_secret(key)
         || pattern!("(?i)key$|webhook|root$|admin$").is_match(key)
         || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
-    let in_urls = pattern!(r#"://[^\s:/@"']*:([^\s"@]+)@"#)
-        .captures_iter(value)
-        .filter_map(|it| Some(it.get(1)?.as_str()));
-    let mut parts: Vec<&str> = in_urls.chain(passwords_in(value)).collect();
+    let mut parts: Vec<&str> = passwords_in_urls(value).chain(passwords_in(value)).collect();
     // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
     let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
     parts.extend(logins.filter_map(|login| Some(login.get(1)?.as_str())));
@@ -246,8 +243,14 @@ fn has_a_token(line: &str) -> bool {
 /// A URL with a password that no program has masked. It may be from a file that a vault's agent has written.
 fn has_a_login(line: &str) -> bool {
     let is_a_mask = pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked");
-    let mut logins = pattern!(r#"://[^\s:/@"']*:([^\s"@/]+)@"#).captures_iter(line);
-    logins.any(|login| !is_plain(&login[1]) && !is_a_mask.is_match(&login[1]))
+    // With a slash, it may be a port and a path, as in an image's `registry:5000/app@sha256`.
+    passwords_in_urls(line)
+        .any(|password| !password.contains('/') && !is_plain(password) && !is_a_mask.is_match(password))
+}
+
+fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
+    let logins = pattern!(r#"://[^\s:/@"']*:([^\s"@]+)@"#).captures_iter(text);
+    logins.filter_map(|login| Some(login.get(1)?.as_str()))
 }
 
 fn spells_a_credential(line: &str) -> bool {

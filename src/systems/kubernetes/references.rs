@@ -23,6 +23,12 @@ impl Reference<'_> {
     pub fn is_to(&self, object: &Object) -> bool {
         self.kind == object.kind && self.name == object.name()
     }
+
+    /// The first key that it asks for, and that its ConfigMap or Secret does not have.
+    pub fn missing_key(&self, source: &Object) -> Option<&str> {
+        let present = keys(source);
+        self.keys.iter().map(|(key, _)| *key).find(|key| !present.contains(key))
+    }
 }
 
 pub fn of(spec: &Value) -> Vec<Reference<'_>> {
