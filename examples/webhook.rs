@@ -1,7 +1,7 @@
 //! The tests' admission webhook, which runs in a Pod: `webhook FOLDER-WITH-tls.crt-AND-tls.key`.
 //!
 //! It admits every object whose name does not start with `invalid`. With `HANG` set, it answers no review, and with
-//! `SLOW` set, each after three seconds.
+//! `SLOW` set, each after three seconds. With `NEEDS_OBJECT` set, it drops the review of a delete, which has none.
 
 #[path = "../tests/triage/support/https.rs"]
 mod https;
@@ -19,6 +19,9 @@ fn main() {
         }
         if std::env::var_os("SLOW").is_some() {
             std::thread::sleep(std::time::Duration::from_secs(3));
+        }
+        if std::env::var_os("NEEDS_OBJECT").is_some() {
+            assert!(request["object"].is_object(), "the review has no object");
         }
         let is_valid = !request["name"].as_str().unwrap_or_default().starts_with("invalid");
         json!({"allowed": is_valid, "status": {"message": "the name is checked"}})

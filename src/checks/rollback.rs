@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::remedy::Remedy;
-use super::scene::Case;
-use super::{ONE_RELEASE, Scene, restart};
+use super::scene::{Case, latest_lines};
+use super::{ONE_RELEASE, Scene, repair, restart};
 use crate::plan::{Change, Condition, Edit, Plan, Risk, Step, Work};
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, REPLICA_SET};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, JOB, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container, diff};
 use crate::words::{excerpt, join, pattern, sample};
@@ -76,6 +76,11 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
     if old.iter().any(|pod| is_failing(case, pod)) {
         doubts.push(format!("Pods of revision {revision} keep failing too."));
     }
+    if doubts.is_empty() {
+        let reads = scene.view.track();
+        doubts.extend(job_of_the_release(scene, case).or_else(|| logged_error(scene, youngest)));
+        doubts.extend(scene.gaps().or_else(|| repair::unread(&reads.unanswered())));
+    }
     let gaps = untried(scene, case, good, youngest);
     let sequel = (!gaps.is_empty()).then(|| {
         let instructions = format!(
@@ -96,6 +101,34 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
         .notes(gaps.iter().map(|gap| format!("No new Pod is known to start afterwards: {gap}.")));
     let label = format!("Roll {} back to revision {revision}", top.name());
     Some(Rollback { remedy: Remedy { value: VALUE.into(), label, change }, doubts, sequel })
+}
+
+/// A migration that came with the new template is not taken back with it.
+fn job_of_the_release(scene: &Scene, case: &Case) -> Option<String> {
+    let released = case.workload.creator.created()?;
+    for other in scene.cases.iter().filter(|other| other.workload.top.kind == JOB) {
+        let job = other.workload.top;
+        let is_a_hook = scene.site.hook.annotations.iter().any(|key| job.annotation(key).is_some());
+        let migrates = pattern!("migrat|schema|upgrade|flyway|liquibase|alembic").is_match(job.name());
+        let has_run = job.int("status.succeeded") > Some(0) || other.is_job_at_work();
+        let is_as_old =
+            job.created().is_some_and(|created| created.duration_since(released).abs() <= ONE_RELEASE);
+        if (is_a_hook || migrates) && has_run && is_as_old {
+            return Some(format!("{job} ran with this release, and the rollback does not undo what it did."));
+        }
+    }
+    None
+}
+
+/// Ready is no proof that the old revision still works.
+fn logged_error(scene: &Scene, ready: &Object) -> Option<String> {
+    let is_an_error = pattern!(r#"\b(ERROR|FATAL|Exception|Traceback)\b|level\W{1,4}(error|fatal)"#);
+    let line = latest_lines(scene.view, ready, ready.at("spec")).find(|line| is_an_error.is_match(line))?;
+    Some(format!(
+        "The revision that still runs may not work either. {} logs: {}",
+        ready.name(),
+        excerpt(line)
+    ))
 }
 
 fn is_failing(case: &Case, pod: &Object) -> bool {

@@ -96,7 +96,8 @@ impl Snapshot {
         let secrets: Option<Vec<_>> = homes.map(|namespace| view.list(SECRET, namespace)).collect();
         let (secrets, pods) =
             (Vec::from_iter(secrets?.into_iter().flatten()), view.list(POD, &search.namespace)?);
-        let needles = Needles::new(&secrets, &leaks::names(pods.iter().chain(secrets.iter().copied())));
+        let holders = Vec::from_iter(secrets.into_iter().chain(pods));
+        let needles = Needles::new(&holders, &leaks::names(holders.iter().copied()));
         let mut found = Leaks { values: needles.values(), ..Leaks::default() };
         for pod in pods {
             for (container, previous) in leaks::logs_of(pod) {

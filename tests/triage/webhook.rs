@@ -319,6 +319,28 @@ fn one_replica_with_another_certificate_is_found_every_time() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_that_fails_on_deletes_alone_is_a_fault() {
+    let lab = Guarded::stage("drops-deletes", "networkpolicies");
+    lab.patch(json!([
+        {"op": "add", "path": "/webhooks/1/rules/0/operations/-", "value": "DELETE"},
+        {"op": "remove", "path": "/webhooks/0"},
+    ]));
+    eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    lab.kubectl("set env deployment/guard NEEDS_OBJECT=1");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
+    let policy = json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "open"}, "spec": {"podSelector": {}, "ingress": [{}]}});
+    lab.apply(&policy.to_string());
+    assert_has!(lab.try_kubectl("delete networkpolicy open").stderr, "failed calling webhook");
+    assert_has!(
+        lab.run("webhook $NS-guard").exits(3).finding("webhook:")["evidence"],
+        "that of a delete gets"
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn one_that_no_write_can_try_must_answer_within_its_own_timeout() {
     let lab = Guarded::stage("slow-review", "networkpolicies");
     lab.patch(json!([

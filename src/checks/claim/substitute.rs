@@ -54,7 +54,8 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     doubts.extend(
         does_not_last(wanted, class)
             .or_else(|| of_another_system(wanted, class))
-            .or_else(|| kept_on_one_node(claim, wanted, class)),
+            .or_else(|| kept_on_one_node(claim, wanted, class))
+            .or_else(|| is_slower(wanted, class)),
     );
     let shares_a_word =
         |name: &str| name.split('-').any(|word| word.len() > 2 && wanted.split('-').any(|own| own == word));
@@ -130,4 +131,17 @@ fn kept_on_one_node(claim: &Object, wanted: &str, class: &Object) -> Option<Stri
     let is_large = Quantity::parse(claim.text("spec.resources.requests.storage")) >= Quantity::parse("50Gi");
     (is_attached || is_large)
         .then(|| format!("{class} keeps data on one Node's disk, which may be lost or too small."))
+}
+
+fn is_slower(wanted: &str, class: &Object) -> Option<String> {
+    let mut described = vec![class.name()];
+    described.extend(class.map("parameters").into_values());
+    let described = described.join(" ");
+    let slow = pattern!(r"(?i)\b(s[ct]1|hdd|cold|magnetic|archive|slow|sata|pd-standard|standard_[lgz]rs)\b");
+    if let Some(word) = slow.find(&described).filter(|_| !slow.is_match(wanted)) {
+        return Some(format!("By the word {}, {class} is slow storage.", word.as_str()));
+    }
+    let provisioned = pattern!(r"(?i)iops|throughput|latency|nvme|extreme|ultra|\bio[12]\b");
+    let word = provisioned.find(wanted).filter(|_| !provisioned.is_match(&described))?.as_str();
+    Some(format!("The name {wanted} promises a speed by \"{word}\" that {class} may not give."))
 }

@@ -15,9 +15,14 @@ pub fn time(at: Timestamp) -> String {
 }
 
 /// "key token of Secret login"
+fn entry(holder: &ObjectRef, key: &str) -> String {
+    let what = if holder.kind == "Pod" { "variable" } else { "key" };
+    format!("{what} {key} of {holder}")
+}
+
 pub fn name(sighting: &Sighting) -> String {
     match &sighting.secret {
-        Some((secret, key)) => format!("key {key} of {secret}"),
+        Some((holder, key)) => entry(holder, key),
         None if !sighting.encoded => "a token, a login or a private key".to_owned(),
         None => "base64 that spells a credential".to_owned(),
     }
@@ -53,7 +58,7 @@ pub fn report(
     for ((secret, key), all) in by_secret {
         let (first, last) =
             (all.iter().filter_map(|it| it.first).min(), all.iter().filter_map(|it| it.last).max());
-        let name = format!("key {key} of {secret} in {}", secret.namespace.as_deref().unwrap_or_default());
+        let name = format!("{} in {}", entry(secret, key), secret.namespace.as_deref().unwrap_or_default());
         lines.push(match first.zip(last) {
             Some((first, last)) => format!("{name}: logged from {} to {}", time(first), time(last)),
             None => name.clone(),

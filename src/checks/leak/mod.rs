@@ -276,8 +276,9 @@ fn workload(
 ) {
     let (top, id) = (case.workload.top, &case.workload.id);
     let stale = if sources.is_empty() { stale(scene, case, sightings) } else { Vec::new() };
-    let is_a_secrets = sightings.iter().any(|sighting| sighting.secret.is_some());
-    let is_sure = is_a_secrets || sightings.iter().any(|sighting| !sighting.encoded);
+    let mut holders = sightings.iter().filter_map(|sighting| sighting.secret.as_ref());
+    let is_a_secrets = holders.any(|(holder, _)| holder.kind == SECRET.name);
+    let is_sure = sightings.iter().any(|sighting| sighting.secret.is_some() || !sighting.encoded);
     let has_cause = !sources.is_empty() || !stale.is_empty();
     let mut step_id = format!("restart:{}", id.name);
     if !sightings.is_empty() {

@@ -12,6 +12,8 @@ const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
 /// How much later than usual the next failure may be, before the failures count as over.
 const LEEWAY: SignedDuration = SignedDuration::from_secs(15);
 
+const FAILURES_COMPARED: usize = 10;
+
 impl Scene<'_> {
     /// The latest failure that one of the case's containers has logged, as evidence, if such failures go on.
     /// `changed` is the time of the last change that may have repaired them.
@@ -29,12 +31,10 @@ impl Scene<'_> {
                 let log = self.view.if_recorded(|| self.view.timed_log(pod, container.text("name")));
                 let mut log = log.unwrap_or_default();
                 log.retain(|(time, _)| changed.is_none_or(|changed| time.duration_since(changed) > settling));
-                let mut failures = (0..log.len()).rev().filter(|at| is_a_failure(log[*at].1));
-                let Some(last) = failures.next() else { continue };
-                let now = self.view.now();
-                if is_crashing
-                    || failures.next().is_some_and(|earlier| keeps_its_rhythm(&log, earlier, last, now))
-                {
+                let failures = (0..log.len()).rev().filter(|at| is_a_failure(log[*at].1));
+                let failures: Vec<usize> = failures.take(FAILURES_COMPARED).collect();
+                let Some(&last) = failures.first() else { continue };
+                if is_crashing || keeps_its_rhythm(&log, &failures, self.view.now()) {
                     return Some(format!("{} logs: {}", pod.name(), excerpt(log[last].1)));
                 }
             }
@@ -43,10 +43,21 @@ impl Scene<'_> {
     }
 }
 
-/// Whether the next failure is not yet overdue, by the lines and the time between the last two.
-fn keeps_its_rhythm(log: &[(Timestamp, &str)], earlier: usize, last: usize, now: Timestamp) -> bool {
-    let (lines_between, lines_since) = (last - earlier - 1, log.len() - last - 1);
-    let time_between = log[last].0.duration_since(log[earlier].0);
-    // A client that backs off waits twice as long each time.
-    lines_since <= lines_between && now.duration_since(log[last].0) <= time_between * 2 + LEEWAY
+/// Whether the next failure is not yet overdue, by the lines and the time between the `failures`, of which the latest
+/// comes first.
+fn keeps_its_rhythm(log: &[(Timestamp, &str)], failures: &[usize], now: Timestamp) -> bool {
+    let lines_between = failures.windows(2).map(|pair| pair[0] - pair[1] - 1);
+    let time_between = failures.windows(2).map(|pair| log[pair[0]].0.duration_since(log[pair[1]].0));
+    let (Some(most_lines), Some(longest)) = (lines_between.clone().max(), time_between.max()) else {
+        return false;
+    };
+    let lines_since = log.len() - failures[0] - 1;
+    let time_since = now.duration_since(log[failures[0]].0);
+    if lines_between.min() == Some(most_lines) {
+        // A client that backs off waits twice as long each time.
+        lines_since <= most_lines && time_since <= longest * 2 + LEEWAY
+    } else {
+        // Where calls fail by chance, as when one of a Service's Pods is wrong, a run of good ones proves little.
+        lines_since <= (most_lines + 1) * 4 && time_since <= longest * 4 + LEEWAY
+    }
 }

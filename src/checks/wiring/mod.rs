@@ -108,6 +108,9 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         if !is_explained && !scene.view.is_scan() {
             flaws.extend(services::none_ready(scene, service, cases));
         }
+        if !is_explained {
+            flaws.extend(services::too_wide(scene, service, cases));
+        }
     }
     flaws.extend(routes::dangling(scene));
     flaws.extend(missing::of_cron_jobs(scene));

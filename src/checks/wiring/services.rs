@@ -1,4 +1,4 @@
-//! Services with nothing behind them.
+//! Services with nothing behind them, or the wrong thing.
 
 use super::{behind, routes};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
@@ -8,6 +8,7 @@ use crate::checks::{Scene, network_errors, resolver};
 use crate::plan::{Condition, Finding, Path, Severity};
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
 use crate::systems::kubernetes::selector::to_query;
+use crate::systems::kubernetes::workload::Workload;
 use crate::systems::kubernetes::{Json, Object, intent, pod, service};
 use crate::words::{excerpt, is_variant, pattern, resembles};
 
@@ -221,4 +222,32 @@ pub fn scaled_to_zero<'a>(scene: &Scene<'a>, service: &'a Object, callers: &[usi
     .evidence(evidence)
     .advice(format!("Find out who scaled it down and why. `{scale}` brings it back."));
     Some(Flaw { cases, ..Flaw::new(finding, None) })
+}
+
+/// A Service that leads to its own workload and also to another component of the application. A chart does that when
+/// its selector has only the labels that all of them share.
+pub(super) fn too_wide<'a>(scene: &Scene<'a>, service: &Object, behind: &[usize]) -> Option<Flaw<'a>> {
+    if service.text("spec.clusterIP") == "None" {
+        return None;
+    }
+    let workloads = Vec::from_iter(behind.iter().map(|index| &scene.cases[*index].workload));
+    let own = workloads.iter().find(|workload| workload.id.name == service.name())?;
+    let labels = own.labels();
+    let (key, component) = labels.iter().find(|(key, _)| key.rsplit('/').next() == Some("component"))?;
+    // A canary is another copy of the same component.
+    let is_a_copy = pattern!("canary|stable|blue|green|preview|primary|replica");
+    let is_a_stranger = |workload: &Workload| {
+        let serves = |entry| service::target_port(entry, workload.spec()).number.is_some();
+        let is_another = |other: &&str| !other.contains(component) && !is_a_copy.is_match(other);
+        workload.labels().get(key).is_some_and(is_another)
+            && workload.active_pods().any(pod::is_ready)
+            && service.items("spec.ports").iter().any(serves)
+    };
+    let stranger = workloads.iter().find(|workload| is_a_stranger(workload))?;
+    let summary = format!("{service} also leads to {}, which is another component", stranger.id);
+    let selector = to_query(&service.map("spec.selector"));
+    let finding = Finding::fault("selector", service.reference(), summary)
+        .evidence([format!("it selects {selector}, and of the two only {} has {key}={component}", own.id)])
+        .advice(format!("Unless both are meant to take its calls, add {key}={component} to its selector."));
+    Some(Flaw::new(finding, None))
 }

@@ -66,6 +66,9 @@ pub fn mask_by_shape(text: &str) -> String {
         pattern!(
             r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
         ),
+        pattern!(
+            r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"
+        ),
         // In these schemes a login without a password is a token.
         pattern!(r#"(\b(?:https?|rediss?|nats|wss?)://)([^\s:/@"']+)@"#),
         pattern!(r#"([?&](?:sig|key|code|auth|(?i:[a-z-]*signature))=)([^\s&"']+)"#),

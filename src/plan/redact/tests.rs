@@ -62,6 +62,12 @@ const CARRIERS: &[&str] = &[
     "x\npassword:\n  db: @@\nnext: 1",
     "x\nsecureJsonData:\n  header: @@\n",
     "mysql -h db -p@@",
+    "sqlcmd -S db -U sa -P @@ -Q x",
+    "ldapsearch -x -w @@ -b dc=x",
+    "sshpass -p @@ ssh x",
+    "docker login -u app -p @@ x",
+    "keytool -list -storepass @@",
+    "openssl pkcs12 -passin pass:@@ -in x",
     "curl -s -u app:@@ http://x",
     "-----BEGIN EC PRIVATE KEY-----\n@@\n-----END EC PRIVATE KEY-----",
 ];

@@ -144,7 +144,7 @@ fn argument<'a>(before: &'a str, word: &str) -> (&'a str, Keep) {
         (before, Keep::Nothing)
     } else if is_flag
         && !word.contains(char::is_whitespace)
-        && !pattern!("^-[^akpt]$|^-[a-z]{1,2}c$").is_match(before)
+        && !pattern!("^-[^akptPw]$|^-[a-z]{1,2}c$").is_match(before)
     {
         (before, Keep::Settings)
     } else {

@@ -2,11 +2,13 @@
 //!
 //! - `fields` says of each field how much of it is harmless, by where it stands.
 //! - `words` says what that leaves of a text.
+//! - `arguments` finds where a script may have a password of plain words.
 //! - `needed` has the values that a check reads by name or by convention. When a check starts to
 //!   read a new one, the fixtures' capture test fails until it is listed there.
 //! - `carried` finds what a write leaves as it is, which its diff, command and saved plan then do without.
 //! - `teach` hands what is not harmless to the redactor, so that no other output has it either.
 
+mod arguments;
 mod carried;
 mod fields;
 mod needed;

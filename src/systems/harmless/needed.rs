@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::arguments::possible_passwords;
 use super::{Field, Keep, is_plain, rewrite, unknown_parts};
 use crate::site::Site;
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
@@ -175,6 +176,11 @@ impl<'a> Needed<'a> {
         if keep != Keep::Nothing && self.known.contains(text) {
             return Vec::new();
         }
-        unknown_parts(text, key, keep, &|word| self.known.contains(word))
+        let is_known = |word: &str| self.known.contains(word);
+        let mut parts = unknown_parts(text, key, keep, &is_known);
+        if keep == Keep::Words {
+            parts.extend(possible_passwords(text, key, &is_known));
+        }
+        parts
     }
 }

@@ -1,6 +1,6 @@
 //! Searches Pod logs for the values of Secrets. Neither a value nor a line is in the answer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::AhoCorasick;
 use base64::Engine;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kinds::{POD, SECRET};
 use super::read::{self, Read};
-use super::{Cluster, Json, Object, pod};
+use super::{Cluster, Json, Object, container, pod};
 use crate::plan::redact::{encodings, names_a_secret, passwords_in};
 use crate::plan::{LeakSearch, ObjectRef};
 use crate::systems::harmless::is_plain;
@@ -94,12 +94,18 @@ fn has_in_order(line: &str, pieces: &[String]) -> bool {
 }
 
 impl Needles {
-    /// A value that is part of one of the `names` is no secret to anyone who can read a log.
-    pub fn new(secrets: &[&Object], names: &[&str]) -> Self {
+    /// The `holders` are Secrets and Pods. A value that is part of one of the `names` is no secret to anyone who can
+    /// read a log.
+    pub fn new(holders: &[&Object], names: &[&str]) -> Self {
         let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
         let mut pieces = BTreeMap::new();
-        for secret in secrets.iter().filter(|it| it.text("type") != "helm.sh/release.v1") {
-            for (key, value) in secret.data() {
+        let mut seen = BTreeSet::new();
+        for secret in holders.iter().filter(|it| it.text("type") != "helm.sh/release.v1") {
+            for (key, value) in entries(secret) {
+                // Each replica has the same variables.
+                if !seen.insert(value.clone()) && secret.kind == POD {
+                    continue;
+                }
                 for part in
                     private(key, &value).into_iter().filter(|it| !names.iter().any(|name| name.contains(it)))
                 {
@@ -146,7 +152,7 @@ impl Needles {
                     *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
                 }
             }
-            if hits.is_empty() && (has_a_token(line) || has_a_login(line)) {
+            if hits.is_empty() && (has_a_token(line) || has_a_login(line) || sets_a_password(line)) {
                 hits.insert(None, false);
             } else if hits.is_empty() && spells_a_credential(line) {
                 hits.insert(None, true);
@@ -169,6 +175,22 @@ impl Needles {
         }
         found.into_values().collect()
     }
+}
+
+/// A Secret's entries, or the variables that a Pod has in the clear and that are named like a secret.
+fn entries(holder: &Object) -> Vec<(&str, String)> {
+    if holder.kind != POD {
+        return holder.data().into_iter().collect();
+    }
+    let mut entries = Vec::new();
+    for variable in container::all(holder.at("spec")).flat_map(|container| container.items("env")) {
+        let (name, value) = (variable.text("name"), variable.text("value"));
+        // A path says where the secret is, and `$(NAME)` which variable has it.
+        if names_a_secret(name) && !value.starts_with(['/', '$']) {
+            entries.push((name, value.to_owned()));
+        }
+    }
+    entries
 }
 
 /// The parts of a Secret's entry that must not be known. Secrets also hold hosts, users and log
@@ -242,10 +264,20 @@ fn has_a_token(line: &str) -> bool {
 
 /// A URL with a password that no program has masked. It may be from a file that a vault's agent has written.
 fn has_a_login(line: &str) -> bool {
-    let is_a_mask = pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked");
     // With a slash, it may be a port and a path, as in an image's `registry:5000/app@sha256`.
-    passwords_in_urls(line)
-        .any(|password| !password.contains('/') && !is_plain(password) && !is_a_mask.is_match(password))
+    passwords_in_urls(line).any(|password| !password.contains('/') && is_random_and_unmasked(password))
+}
+
+/// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
+fn sets_a_password(line: &str) -> bool {
+    let settings = pattern!(
+        r#"(?i)(?:password|passwd|(?:api|secret|secret.?access).?key|client.?secret)\\?["']? ?[:=] ?\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
+    );
+    settings.captures_iter(line).any(|setting| is_random_and_unmasked(&setting[1]))
+}
+
+fn is_random_and_unmasked(word: &str) -> bool {
+    !is_plain(word) && !pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked").is_match(word)
 }
 
 fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
@@ -290,7 +322,8 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
             Err(error) => leaks.unread.push((format!("list secrets in {namespace}"), error.brief())),
         }
     }
-    let needles = Needles::new(&Vec::from_iter(&secrets), &names(pods.iter().chain(&secrets)));
+    let holders = Vec::from_iter(secrets.iter().chain(&pods));
+    let needles = Needles::new(&holders, &names(holders.iter().copied()));
     leaks.values = needles.values();
     let staying = pods.iter().filter(|pod| !pod.is_terminating());
     let wanted: Vec<_> =
@@ -358,6 +391,22 @@ mod tests {
     }
 
     #[test]
+    fn a_literal_variable_is_searched_for_once_if_it_is_named_like_a_secret() {
+        let replica = |name: &str| {
+            let env = json!([
+                {"name": "DB_PASSWORD", "value": "mellow-otter-41"},
+                {"name": "API_TOKEN", "value": "/run/secrets/token"},
+                {"name": "GREETING", "value": "hello-world-41"},
+            ]);
+            Object::new(POD, json!({"metadata": {"name": name}, "spec": {"containers": [{"env": env}]}}))
+        };
+        let needles = Needles::new(&[&replica("feed-0"), &replica("feed-1")], &[]);
+        assert_eq!(needles.values(), 1);
+        let sightings = needles.search("feed-1", "app", false, "logging in with mellow-otter-41");
+        assert_eq!(sightings[0].secret.as_ref().unwrap().1, "DB_PASSWORD");
+    }
+
+    #[test]
     fn a_value_is_found_as_a_list_of_bytes() {
         let value = "Vq7mZx91kT";
         let bytes = value.as_bytes();
@@ -376,6 +425,10 @@ mod tests {
             (format!("> Authorization: Bearer {}", part("an opaque session token")), true),
             ("connecting to postgres://orders:vT7qLm29xKp4Rz@db:5432/orders".to_owned(), true),
             ("connecting to postgres://orders:********@db:5432/orders".to_owned(), false),
+            ("DB_PASSWORD=vT7qLm29xKp4Rz".to_owned(), true),
+            (r#"config {"apiKey": "vT7qLm29xKp4Rz"}"#.to_owned(), true),
+            ("DB_PASSWORD=******** next_token=vT7qLm29xKp4Rz".to_owned(), false),
+            ("cannot read password: /run/secrets/vT7qLm29xKp4Rz".to_owned(), false),
             ("> Authorization: Bearer [REDACTED]".to_owned(), false),
             ("Authorization: Bearer ************************".to_owned(), false),
         ] {
