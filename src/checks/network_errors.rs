@@ -9,7 +9,7 @@ pub fn is_dns_failure(line: &str) -> bool {
 /// A bare "timed out" is not enough: a slow query says that over a connection that works.
 fn is_connection_failure(line: &str) -> bool {
     pattern!(
-        r"(?i)no response|i/o timeout|timeout expired|ETIMEDOUT|ECONNREFUSED|E(HOST|NET)UNREACH|no route to host|network is unreachable|connection refused|(could not|failed to|unable to|can't|cannot) (connect|reach)|connect(ion)?( attempt)?[ :_]*(timed? ?out|failed)|time(d )?out (while |when )?connecting|(nc|wget): .*timed out|awaiting headers"
+        r"(?i)no response|i/o timeout|timeout expired|ETIMEDOUT|ECONNREFUSED|E(HOST|NET)UNREACH|no route to host|network is unreachable|connection refused|(could not|failed to|unable to|can't|cannot) (connect|reach)|connect(ion)?( attempt| to \S+)?[ :_]*(timed? ?out|failed)|time(d )?out (while |when )?connecting|(nc|wget): .*timed out|awaiting headers"
     )
     .is_match(line)
 }

@@ -74,6 +74,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     let reads = scene.view.track();
     let template = case.workload.template();
     doubts.extend(replaceable::work_in_hand(scene.view, template, &case.workload.pods));
+    doubts.extend(replaceable::logs_failures(scene.view, template, &case.workload.pods));
     doubts.extend(
         case.workload.active_pods().next().and_then(|pod| replaceable::refusal(scene.view, template, pod)),
     );

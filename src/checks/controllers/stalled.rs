@@ -60,7 +60,13 @@ fn failed_phase(object: &Object) -> Option<Value> {
     let is_a_run = pattern!("(Backup|Restore|Snapshot|Run|Workflow|Job|Task|Build|Migration|Request|Order|Challenge|Test|Scan|Report|Execution|Experiment)$")
         .is_match(&object.kind.name)
         || ["completionTime", "completionTimestamp", "finishedAt"].iter().any(|key| object["status"].has(key));
-    let mut phases = ["phase", "state", "status"].into_iter().filter_map(|key| object["status"].opt(key));
+    // Each operator has its own name for the field. One about the last run says nothing of the loop.
+    let is_a_phase = |key: &str| {
+        pattern!("(?i)(phase|state|status|health)$").is_match(key)
+            && !pattern!("(?i)^(last|prev)").is_match(key)
+    };
+    let mut phases =
+        object.map("status").into_iter().filter(|(key, _)| is_a_phase(key)).map(|(_, phase)| phase);
     let phase = phases
         .find(|phase| pattern!("(?i)failed|failure|error|degraded").is_match(phase))
         .filter(|_| !is_a_run)?;

@@ -105,6 +105,7 @@ pub fn wrong_port<'a>(
             || (is_all_there_is
                 && !backend.is_aside(entry)
                 && can_stand_in(site, port, right)
+                && !is_named_for_another_protocol(site, target, &backend, entry)
                 && !has_a_purpose_of_its_own(scene, case, site, right));
         fixes.push(Fix {
             value: right.to_string(),
@@ -147,6 +148,27 @@ pub fn wrong_port<'a>(
     }
     let doubt = if is_forwarded { None } else { wants_tls(scene.cases[case].workload.spec(), target) };
     Some(Flaw::new(finding, Some(case)).fixes(port, fixes).doubts(doubt).rests_on(&reads))
+}
+
+fn scheme<'s>(site: &'s Site) -> Option<&'s str> {
+    site.port_spots.iter().find_map(|(setting, at)| {
+        Some(pattern!(r"([a-z]+)://[^\s/]*$").captures(&setting.text[..at.start])?.get(1)?.as_str())
+    })
+}
+
+/// A server's one port need not be for HTTP. If it has a name, that must not say otherwise.
+fn is_named_for_another_protocol(site: &Site, target: &Object, backend: &Backend, entry: &Value) -> bool {
+    if !scheme(site).is_some_and(|scheme| scheme.starts_with("http")) {
+        return false;
+    }
+    let says_nothing =
+        pattern!("http|web|www|api|rest|^(tcp|port|main|default|app|service|svc|server|ui|[0-9]+)$");
+    let declared = backend.target(entry).and_then(|port| purpose::name_in(backend.spec, port));
+    let mut names = [entry.opt("name"), entry.opt("appProtocol"), declared].into_iter().flatten();
+    names.any(|name| {
+        let is_neutral = |word: &str| says_nothing.is_match(word) || target.name().contains(word);
+        !name.contains("http") && !name.split('-').all(is_neutral)
+    })
 }
 
 /// Whether the call is for something other than the server's main work: by its variable's name, by its path, or
@@ -216,13 +238,10 @@ fn add_port<'a>(target: &'a Object, backend: &Backend, port: i64) -> Fix<'a> {
 /// Whether `right` can stand in for `port`. It cannot if the two speak different protocols, or if
 /// `port` is that of a pooler or an exporter: then it may be the Service that lacks a port.
 fn can_stand_in(site: &Site, port: i64, right: i64) -> bool {
-    let scheme = site.port_spots.iter().find_map(|(setting, at)| {
-        Some(pattern!(r"([a-z]+)://[^\s/]*$").captures(&setting.text[..at.start])?.get(1)?.as_str())
-    });
     let protocol =
         |port: i64| SERVERS.iter().find(|(usual, _)| *usual == port).map(|(_, protocol)| *protocol);
     let is_tls = [443, 8443].contains(&right);
-    let fits = match scheme {
+    let fits = match scheme(site) {
         Some("https") => is_tls,
         Some("http") => !is_tls && protocol(right).is_none(),
         Some("rediss" | "amqps") => false,
@@ -238,7 +257,7 @@ fn can_stand_in(site: &Site, port: i64, right: i64) -> bool {
         || (port < 1024 && ![80, 443].contains(&port));
     // Nor does the web's port stand in for a caller that does not speak HTTP, by its URL.
     let fits = fits
-        && !(scheme.is_some_and(|scheme| !["http", "https", "ws", "tcp"].contains(&scheme))
+        && !(scheme(site).is_some_and(|scheme| !["http", "https", "ws", "tcp"].contains(&scheme))
             && [80, 8080].contains(&right));
     fits && !is_another_server && (port == 9090 || !Purpose::of_number(port).is_aside())
 }

@@ -42,6 +42,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         doubts.push(format!("{} makes an exception of the Pods of {id}.", policy.object));
     }
     doubts.extend(not_shown_to_be_called(scene, case, blocked));
+    doubts.extend(tests_the_policy(scene, case));
     doubts.extend(marked_as_cut_off(case, &isolating, policies));
     if let [only] = isolating[..]
         && singles_out(only)
@@ -112,6 +113,21 @@ fn in_another_namespace(scene: &Scene, case: &Case, need: &Need, isolating: &[&P
             need.what, case.workload.id
         )
     })
+}
+
+/// A test of the isolation passes when its call fails.
+fn tests_the_policy<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+    let id = &case.workload.id;
+    let is_content = pattern!(
+        r"\bPASS(ED)?\b|(?i)as (expected|intended|designed)|expected to (fail|be)|correctly (blocked|denied)"
+    );
+    let line = scene.complaint(case, |line| is_content.is_match(line));
+    let is_named_so = pattern!(r"netpol|network-?polic|isolation|segmentation|pen-?test|conformance|chaos|(egress|deny|policy)-(test|check|probe|verif|audit|canary)")
+        .is_match(&id.name);
+    let mut variables = container::all(case.workload.spec()).flat_map(|each| each.items("env"));
+    let expects =
+        variables.any(|variable| pattern!("^(EXPECT|SHOULD_(FAIL|BE))").is_match(variable.text("name")));
+    (line.is_some() || is_named_so || expects).then(|| format!("{id} may be a test that such a call fails."))
 }
 
 /// A label of the workload's that denies it access, or one that a single Pod was given while it ran.

@@ -20,7 +20,7 @@ use super::draft::Gate;
 use super::repair::{Basis, Motive, Repair};
 use super::{Draft, Scene, managers};
 use crate::plan::{Change, Condition, Finding, Risk, Step};
-use crate::systems::kubernetes::kinds::{LIMIT_RANGE, QUOTA};
+use crate::systems::kubernetes::kinds::{LIMIT_RANGE, NAMESPACE, QUOTA};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
 use crate::systems::kubernetes::{Json, Object, intent};
@@ -150,6 +150,18 @@ fn why_a_brake(scene: &Scene, short: &Short) -> Option<String> {
     ))
 }
 
+/// A platform that sells or shares out room says on the Namespace how much each gets.
+fn set_by_the_namespace(scene: &Scene, quota: &Object) -> Option<String> {
+    let namespace = scene.view.if_recorded(|| scene.view.get(&NAMESPACE.at(None, scene.namespace)))??;
+    let rations = pattern!(r"(?i)\b(billing|plan|subscription|entitlement|quota|budget|max|limits?|size)\b");
+    let mut marks = namespace.labels().into_iter().chain(namespace.map("metadata.annotations"));
+    let (key, _) = marks.find(|(key, value)| {
+        !intent::is_routine(key)
+            && (rations.is_match(key) || (*value == quota.name() && *value != scene.namespace))
+    })?;
+    Some(format!("By its {key}, the namespace may have all the room that it is meant to."))
+}
+
 /// `is_only` says that no other quota is too low.
 fn repair(scene: &Scene, draft: &Draft, short: &Short, is_only: bool, answers: &Answers) -> Repair {
     let quota = short.quota;
@@ -168,6 +180,7 @@ fn repair(scene: &Scene, draft: &Draft, short: &Short, is_only: bool, answers: &
         .iter()
         .find_map(|shortfall| shortfall.runaway(scene))
         .or_else(|| why_a_brake(scene, short))
+        .or_else(|| set_by_the_namespace(scene, quota))
         .or_else(|| short.for_one.iter().find_map(|shortfall| shortfall.would_be_wasted(scene)))
         .or_else(|| {
             let mut askers = short.for_one.iter().flat_map(|shortfall| &shortfall.askers);

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::demand::{Asker, Demand};
 use super::history;
-use crate::checks::Scene;
 use crate::checks::scene::Case;
+use crate::checks::{Scene, repair};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, POD};
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
@@ -66,7 +66,10 @@ impl Shortfall<'_> {
                 return Some(format!("{pod} fails, and more room would start more like it."));
             }
             let top = case.workload.top;
-            if let Some(doubt) = is_a_stray(scene, case).or_else(|| may_only_run_once(case)) {
+            if let Some(doubt) = is_a_stray(scene, case)
+                .or_else(|| may_only_run_once(case))
+                .or_else(|| exhausts_a_server(scene, case))
+            {
                 return Some(doubt);
             }
             let is_at_work = |other: &&Case| {
@@ -262,4 +265,16 @@ pub fn all<'d>(
         });
     }
     shortfalls
+}
+
+/// Each new Pod would take its share of connections or calls from those that run.
+fn exhausts_a_server<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+    let is_spent = pattern!(
+        r"(?i)too ?many ?(clients|connections|requests)|max(imum)?.(number.of.)?(\w+.)?(connections|clients) (reached|exceeded)|connection (slots|limit)|rate.?limit(ed| exceeded)|\b429 "
+    );
+    let reads = scene.view.track();
+    match scene.lately_logged(case, |line| is_spent.is_match(line)) {
+        Some(line) => Some(format!("More Pods may make this worse. {line}")),
+        None => repair::unread(&reads.unanswered()),
+    }
 }

@@ -15,7 +15,8 @@ pub use clients::held_by_clients;
 use serde_json::Value;
 pub use start::waits_in_vain;
 pub use work::{
-    is_for_serving, logs_other_work, takes_on_jobs, unknown_settings, unknown_work, work_in_hand,
+    is_for_serving, logs_failures, logs_other_work, takes_on_jobs, unknown_settings, unknown_work,
+    work_in_hand,
 };
 
 use super::caution;

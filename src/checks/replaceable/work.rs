@@ -145,6 +145,16 @@ fn tells_of_serving(line: &str) -> bool {
     line.trim().is_empty() || serves.is_match(line)
 }
 
+/// The doubt about Pods that are Ready and do not cope. The others would get the load of one that goes.
+pub fn logs_failures(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
+    let fails = |line: &str| {
+        pattern!(r#"\b(ERROR|FATAL)\b|level\W{1,4}(error|fatal)|(?:/\S*|"|->|(?i:status|code|response)\W{0,2}) ?\b50[0234]\b"#)
+            .is_match(line)
+    };
+    let pod = one_that_logs(view, template, pods, fails)?;
+    Some(format!("By the end of its log, {pod} fails some of its work, so there may be no Pod to spare."))
+}
+
 /// A label or an annotation that is not the template's, and that is not the same on every Pod, as a webhook's is.
 fn acquired_mark<'a>(template: &Value, pods: &[&'a Object]) -> Option<(&'a Object, &'a str)> {
     for place in ["metadata.labels", "metadata.annotations"] {
@@ -181,6 +191,7 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
         | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
+        | restored\ log\ file|\b(redo|recovery)\ (starts|in\ progress)|system\ is\ starting\ up|loading\ the\ dataset
         | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding"
     )
     .is_match(line)

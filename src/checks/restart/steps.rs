@@ -11,6 +11,7 @@ use super::{Options, replace};
 use crate::checks::repair::{Basis, Motive, Repair};
 use crate::checks::scene::latest_lines;
 use crate::checks::{Scene, caution, network_errors, replaceable};
+use crate::plan::redact::names_a_secret;
 use crate::plan::{Finding, Op, Plan, Step, Work};
 use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, POD};
 use crate::systems::kubernetes::workload::Workload;
@@ -231,12 +232,30 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
 fn may_be_starting<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
     let mut with_a_value = survey.differences().filter(|(_, difference)| !difference.is_blank());
     let (pod, difference) = with_a_value.find(|(pod, _)| {
+        let is_explained = |line: &str| {
+            let mut own = survey.differences().filter(|(other, _)| other.uid() == pod.uid());
+            network_errors::is_any_error(line) && own.any(|(_, difference)| is_about(line, difference))
+        };
         !pod::is_ready(pod)
             && survey.is_victim(pod)
             && pod::last_restart(pod).is_none()
-            && !latest_lines(scene.view, pod, pod.at("spec")).any(network_errors::is_any_error)
+            && !latest_lines(scene.view, pod, pod.at("spec")).any(is_explained)
     })?;
-    Some(format!("{pod} logs no error, so its {} may not be why it is not Ready", difference.name))
+    Some(format!("{pod} logs no error about its {}, so that may not be why it is not Ready", difference.name))
+}
+
+/// Whether an error has the setting's name or its value, or is of the kind that a wrong address or login gives.
+fn is_about(error: &str, difference: &Difference) -> bool {
+    let (lowered, name) = (error.to_lowercase(), difference.name.to_lowercase());
+    let is_named = lowered.contains(name.rsplit('/').next().unwrap_or(&name))
+        || difference.running.is_some_and(|value| value.len() > 5 && error.contains(value));
+    let leads_somewhere = difference.is_file()
+        || names_a_secret(&difference.name)
+        || pattern!("host|addr|url|uri|dsn|port|server|endpoint|broker|user|login|key|cert").is_match(&name);
+    let is_turned_away = network_errors::is_failure(error)
+        || pattern!(r"auth|password|credential|token|denied|refused|forbidden|certificate|x509|\b40[13]\b")
+            .is_match(&lowered);
+    is_named || (leads_somewhere && is_turned_away)
 }
 
 /// A manifest may have been applied to the wrong namespace.

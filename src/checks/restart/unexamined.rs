@@ -127,10 +127,7 @@ pub fn report(scene: &Scene, plan: &mut Plan, survey: &Survey, options: &Options
             );
         }
     }
-    if survey.victims.is_empty()
-        && options.focus.names.is_empty()
-        && !matches!(options.target, Target::Namespace)
-    {
+    if survey.victims.is_empty() && options.focus.names.is_empty() && !scene.view.is_scan() {
         for (pod, verdict) in &survey.verdicts {
             if is_open(pod) && matches!(verdict, Verdict::Agrees | Verdict::Unconcerned) {
                 removed_keys(scene.view, survey, pod, &options.target);
@@ -152,13 +149,17 @@ fn removed_keys(view: &View, survey: &Survey, pod: &Object, target: &Target) {
             }) else {
                 continue;
             };
-            if !target.takes_in(source)
+            let is_for_all = matches!(target, Target::Namespace);
+            if !(is_for_all || target.takes_in(source))
                 || !status.has("state.running")
                 || !timing::written_since(pod, status, source, &[])
             {
                 continue;
             }
-            let Some(running) = view.environment(pod, name, Vec::new()) else { continue };
+            let enter = || view.environment(pod, name, Vec::new());
+            let Some(running) = (if is_for_all { view.if_recorded(enter) } else { enter() }) else {
+                continue;
+            };
             let configured = env::configured(view, pod.namespace().unwrap_or_default(), container);
             let is_explained = |variable: &str| {
                 !variable.starts_with(entry.text("prefix"))

@@ -3,6 +3,8 @@
 mod evictions;
 mod ongoing;
 
+pub use ongoing::TIME_TO_SETTLE;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};

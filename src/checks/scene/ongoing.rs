@@ -7,7 +7,7 @@ use crate::systems::kubernetes::{Json, pod};
 use crate::words::excerpt;
 
 /// The time that a change takes to reach every Node, and a call that was on its way to end.
-const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
+pub const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
 
 /// How much later than usual the next failure may be, before the failures count as over.
 const LEEWAY: SignedDuration = SignedDuration::from_secs(15);

@@ -1,12 +1,17 @@
 //! Signs that a webhook fails although its trial has passed. Each is a blind spot.
 
-use jiff::SignedDuration;
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::hook::Hook;
 use crate::checks::Scene;
+use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
+use crate::site::Site;
 use crate::systems::View;
+use crate::systems::kubernetes::kinds::EVENT;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
-use crate::words::age;
+use crate::words::{age, excerpt};
 
 /// A backend that keeps being restarted answers in between, and a trial may fall there.
 pub fn note_restarts(view: &View, hook: Hook) {
@@ -29,14 +34,46 @@ pub fn note_restarts(view: &View, hook: Hook) {
 /// A trial is one write of one object. A client that keeps saying that the call fails may know of another.
 pub fn note_complaints(scene: &Scene, hook: Hook) {
     let view = scene.view;
-    let slices =
-        hook.backend().and_then(|backend| view.optionally(|| webhook::slices(view, &backend.service)));
-    let changed =
-        slices.unwrap_or_default().iter().chain([hook.config]).filter_map(Object::last_written).max();
+    let changed = last_change(view, hook);
     let is_about_it = |line: &str| webhook::failed_call(line) == Some(hook.name());
     if let Some(evidence) =
         scene.cases.iter().find_map(|case| scene.ongoing_failure(case, changed, is_about_it))
     {
         view.cannot_see(format!("try the write that webhook {} fails on", hook.name()), evidence);
     }
+}
+
+/// A backend may skip its real work in a dry run. A controller that is still refused has made the real write.
+pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
+    let events = view.if_recorded(|| view.list_where(EVENT, None, "reason=FailedCreate"));
+    let changed = last_change(view, hook);
+    let is_about_it = |message: &str| webhook::failed_call(message) == Some(hook.name());
+    let mut namespaces = BTreeSet::new();
+    for event in events.unwrap_or_default().iter().filter(|event| is_about_it(event.text("message"))) {
+        let times = last_seen(event).zip(changed);
+        if times.is_none_or(|(seen, changed)| seen.duration_since(changed) > TIME_TO_SETTLE) {
+            namespaces.extend(event.opt("involvedObject.namespace"));
+        }
+    }
+    for namespace in namespaces {
+        let scene = view.if_recorded(|| Scene::new(view, site, namespace));
+        if let Some(case) = scene.cases.iter().find(|case| case.refusal.is_some_and(is_about_it)) {
+            let refusal = excerpt(case.refusal.unwrap_or_default());
+            view.cannot_see(
+                format!("tell whether webhook {} takes a real write", hook.name()),
+                format!(
+                    "a dry run gets through, but {} in {namespace} was last told: {refusal}",
+                    case.workload.id
+                ),
+            );
+            return;
+        }
+    }
+}
+
+/// When its configuration or its endpoints were last written. A failure before that may have had its repair.
+fn last_change(view: &View, hook: Hook) -> Option<Timestamp> {
+    let slices =
+        hook.backend().and_then(|backend| view.optionally(|| webhook::slices(view, &backend.service)));
+    slices.unwrap_or_default().iter().chain([hook.config]).filter_map(Object::last_written).max()
 }

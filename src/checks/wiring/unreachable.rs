@@ -38,7 +38,9 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
                     .is_match(line)
                     || line.split(['.', '\'', '"']).any(|label| !label.is_empty() && hosts.contains(&label))
             } else {
-                !called.is_empty() && broken.is_empty() && network_errors::is_about(line, &hosts)
+                !called.is_empty()
+                    && broken.is_empty()
+                    && (network_errors::is_about(line, &hosts) || gets_no_http(line))
             }
         };
         let changed =
@@ -80,6 +82,15 @@ fn hosts_of<'a>(services: impl Iterator<Item = &'a Object>) -> Vec<&'a str> {
 fn is_broken_off(line: &str) -> bool {
     pattern!(
         r"(?i)connection reset|empty reply|wrong version number|HTTP response to HTTPS|no healthy upstream|upstream connect error|certificate is (not )?valid for|hostname mismatch"
+    )
+    .is_match(line)
+        || gets_no_http(line)
+}
+
+/// Clients seldom say whom they called when the answer is no HTTP.
+fn gets_no_http(line: &str) -> bool {
+    pattern!(
+        r"(?i)error getting response|bad header line|malformed HTTP response|BadStatusLine|Received HTTP/0\.9|Parse Error: Expected HTTP|not an HTTP port"
     )
     .is_match(line)
 }

@@ -72,6 +72,22 @@ fn job_id(line: &str) -> Option<&str> {
     )
 }
 
+/// The 10 of "received 10 messages", or of "received a batch of 10".
+fn jobs_counted(line: &str) -> Option<usize> {
+    let count = pattern!(
+        r#"(?i)\b([0-9]{1,6}) (?:\w+ )?(?:job|task|message|item|record|event)s\b|(?:batch of |\b(?:count|batch.?size)"?[=:] ?)([0-9]{1,6})\b"#
+    );
+    count.captures(line)?.iter().skip(1).flatten().next()?.as_str().parse().ok()
+}
+
+/// How many jobs a line ends, where `size` were received at once.
+fn ended_of_a_batch(line: &str, size: usize) -> usize {
+    let stated = pattern!(r"(?i)(?:processed|completed|finished) ([0-9]{1,6})\b").captures(line);
+    let stated = stated.and_then(|stated| stated[1].parse().ok()).or_else(|| jobs_counted(line));
+    let is_of_one_job = pattern!(r"(?i)\b(job|task|message|item|record|event)\b").is_match(line);
+    stated.unwrap_or(if is_of_one_job { 1 } else { size }).min(size)
+}
+
 /// A setting or a count that only has such a word in its name promises nothing.
 fn says_that_it_tries_again(line: &str) -> bool {
     let attempts =
@@ -93,6 +109,7 @@ impl Signs {
         let (mut received, mut processed) = (0_usize, 0_usize);
         let mut cut_off = None;
         let mut most_open = 0;
+        let mut batch = None;
         let mut open_by_id = BTreeMap::<&str, usize>::new();
         for line in log.lines() {
             self.lines += 1;
@@ -158,11 +175,16 @@ impl Signs {
                 *open = open.saturating_sub(1);
             }
             self.names_jobs |= gets && pattern!(r"(?i)\b(job|task)\b").is_match(line);
-            self.at_once += usize::from(gets && processed == 0);
-            received += usize::from(gets);
+            if gets {
+                batch = jobs_counted(line);
+                let jobs = batch.unwrap_or(1);
+                self.at_once += if processed == 0 { jobs } else { 0 };
+                received += jobs;
+            }
             if ends {
                 most_open = most_open.max(received.saturating_sub(processed));
-                processed += 1;
+                // Without batches, a count is a running total.
+                processed += batch.map_or(1, |size| ended_of_a_batch(line, size));
             }
             if gets || ends || pattern!(r"(?i)\b(connected|connection established|ready)\b").is_match(line) {
                 is_starting = false;
@@ -267,6 +289,19 @@ mod tests {
         assert!(read("nc: can't connect to remote host (127.0.0.1): Connection refused").refused.is_none());
         assert!(read(&format!("received job 1\nworker starting\n{refusal}")).refused.is_some());
         assert!(!read("dial tcp 10.0.0.4:4222: connection refused, retrying").refused.unwrap().gave_up);
+    }
+
+    #[test]
+    fn a_batch_counts_as_its_jobs() {
+        for (log, dropped) in [
+            ("received 10 jobs\nprocessed 7 jobs, acked 10", 3),
+            ("received 10 jobs\nprocessed 9 of 10 jobs", 1),
+            ("received a batch of 10\nbatch completed", 0),
+            ("received 3 messages\nprocessed message 1\nprocessed message 2", 1),
+            ("received job 1\nreceived job 2\nprocessed 500 jobs so far", 1),
+        ] {
+            assert_eq!(read(log).dropped(), dropped, "{log}");
+        }
     }
 
     proptest! {

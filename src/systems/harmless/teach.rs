@@ -8,9 +8,12 @@ use super::{Keep, is_plain, rewrite, unknown_parts};
 use crate::plan::Address;
 use crate::plan::redact::{Redactor, names_a_secret};
 use crate::systems::kubernetes::kinds::{POD, SECRET};
-use crate::systems::kubernetes::{Json, Object, pod, references};
+use crate::systems::kubernetes::{Json, Object, leaks, pod, references};
 use crate::systems::{Answer, Request, Snapshot, host};
 use crate::words::{pattern, sample};
+
+/// A packed value, such as a keystore, has no end of words that read like keys.
+const MOST_PARTS: usize = 100;
 
 /// A certificate is shown to whoever connects.
 pub fn is_only_certificates(text: &str) -> bool {
@@ -137,6 +140,13 @@ fn teach(object: &Value, redactor: &Redactor) {
                 redactor.learn(value);
                 // Tools copy a Secret into annotations and logs as it is stored.
                 redactor.learn(stored);
+                // What `config-leak` would find in a log must not be quoted from one.
+                for part in leaks::private(key, value).into_iter().take(MOST_PARTS) {
+                    redactor.learn(part);
+                    for piece in leaks::telling_pieces(part) {
+                        redactor.learn(piece);
+                    }
+                }
             }
         }
     }
@@ -176,6 +186,36 @@ fn suspect(key: &str, text: &str, redactor: &Redactor) {
         // A step may keep only some of a path.
         for segment in word.split('/').filter(|segment| word.len() < 200 && !is_plain(segment)) {
             redactor.suspect(segment);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_password_inside_a_file_or_cut_short_is_masked() {
+        for (key, value, line, expected) in [
+            (
+                ".pgpass",
+                "db:5432:shop:app:Marigold2024!",
+                "args=('app', 'Marigold2024!')",
+                "args=('app', '***')",
+            ),
+            (".netrc", "machine git login app password mellow-otter", "using mellow-otter", "using ***"),
+            (
+                "password",
+                "mellow-otter#",
+                "invalid port :mellow-otter after host",
+                "invalid port :*** after host",
+            ),
+        ] {
+            let redactor = Redactor::default();
+            teach(&json!({"kind": "Secret", "stringData": {key: value}}), &redactor);
+            assert_eq!(redactor.text(line), expected);
         }
     }
 }

@@ -64,6 +64,23 @@ fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
         .then_some(pieces)
 }
 
+/// The pieces of a password that give most of it away. A parser that stumbles on its punctuation prints those.
+pub fn telling_pieces(password: &str) -> impl Iterator<Item = &str> {
+    let pieces = password.split(['#', '?', '/', '@', ':', '%', '&', ';', '$', '!', '\\', '"', '\'', ' ']);
+    pieces.filter(move |piece| {
+        let is_most_of_it = piece.len() * 3 >= password.len() * 2 && !is_an_ordinary_word(piece);
+        // A URL that is a secret as a whole has a host among its pieces.
+        !password.contains("://")
+            && (SHORTEST..password.len()).contains(&piece.len())
+            && (is_most_of_it || !is_plain(piece))
+    })
+}
+
+/// It would be found in every log.
+fn is_an_ordinary_word(text: &str) -> bool {
+    pattern!("^[A-Z]?[a-z]{1,11}$").is_match(text)
+}
+
 /// The ways in which programs print a list of bytes.
 fn as_numbers(value: &str) -> Vec<String> {
     let digits = hex(value.as_bytes());
@@ -122,6 +139,7 @@ impl Needles {
                         .into_iter()
                         .chain(in_a_url)
                         .chain(as_numbers(part))
+                        .chain(telling_pieces(part).map(str::to_owned))
                         .map(|form| (form, true));
                     for (form, encoded) in forms.chain([(part.to_owned(), false)]) {
                         patterns.push(form);
@@ -195,7 +213,7 @@ fn entries(holder: &Object) -> Vec<(&str, String)> {
 
 /// The parts of a Secret's entry that must not be known. Secrets also hold hosts, users and log
 /// levels, which programs rightly print.
-fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
+pub fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     let value = value.trim();
     let is_public = pattern!(
         r"(?i)(user(name)?|login|host(name)?|server|addr(ess)?|endpoint|port|db|database|name(space)?|region|bucket|[-_.]id|email|version|\.crt|\.pub)$"
@@ -247,8 +265,7 @@ fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     } else if is_whole && !value.contains('\n') {
         parts.push(value);
     }
-    // A password that is an ordinary word would be found in every log.
-    parts.retain(|part| part.len() >= SHORTEST && !pattern!("^[A-Z]?[a-z]{1,11}$").is_match(part));
+    parts.retain(|part| part.len() >= SHORTEST && !is_an_ordinary_word(part));
     parts.sort_unstable();
     parts.dedup();
     parts
@@ -467,6 +484,7 @@ mod tests {
         }
         assert_eq!(found("password", "kettle'7-drum", r#"+ PASSWORD='kettle'"'"'7-drum'"#), [true]);
         assert_eq!(found("password", "kettle'7-drum", "the kettle is on"), [false; 0]);
+        assert_eq!(found("password", "mellow-otter#", r#"invalid port ":mellow-otter""#), [true]);
         assert_eq!(found("special", "Tr0ub4dor&3xyz", "u:Tr0ub4dor%263xyz@db"), [true]);
         assert_eq!(found("url", "amqp://app:t0p-s3cret@mq/", "login t0p-s3cret"), [false]);
     }
