@@ -1,18 +1,21 @@
 //! Whose finalizer it is, and whether that controller is alive.
 //!
 //! Nothing in the API records this. A workload counts as the controller if it is named like the
-//! finalizer or like the field manager that added it, or is set up with the finalizer's name, and its ServiceAccount
-//! may write the object.
+//! finalizer or like the field manager that added it, is set up with the finalizer's name, or logs the object's,
+//! and its ServiceAccount may write the object.
 //! That none is found proves nothing where the controller need not be a Pod.
 
 use std::collections::BTreeSet;
 
+use crate::checks::network_errors;
+use crate::checks::scene::latest_lines;
 use crate::plan::Access;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{
     ATTACHMENT, CRON_JOB, DAEMON_SET, DEPLOYMENT, NODE, SERVICE, STATEFUL_SET, VOLUME,
 };
-use crate::systems::kubernetes::{Json, Object, container, rbac, references};
+use crate::systems::kubernetes::workload::{self, Workload};
+use crate::systems::kubernetes::{Json, Object, container, pod, rbac, references};
 use crate::words::pattern;
 
 /// Words that say nothing about which controller is meant.
@@ -126,12 +129,41 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
             down.get_or_insert(workload);
         }
     }
+    let reads = view.track();
+    if down.is_none()
+        && let Some(workload) = one_that_logs_of(view, object)
+    {
+        if workload.active_pods().any(pod::is_ready) {
+            return Owner::Alive(workload.top);
+        }
+        down = Some(workload.top);
+    }
+    unknown |= !reads.unanswered().is_empty();
     match (down, runs_outside(view, object, finalizer)) {
         (Some(workload), _) => Owner::Down(workload),
         (None, Some(reason)) => Owner::Outside(reason),
         (None, None) if unknown => Owner::Unknown,
         (None, None) => Owner::NotFound,
     }
+}
+
+/// A workload beside the object that may write it and speaks of it in its log, whatever it is named.
+fn one_that_logs_of<'a>(view: &View<'a>, object: &Object) -> Option<Workload<'a>> {
+    let namespace = object.namespace().filter(|_| !view.is_scan())?;
+    let access = Access { name: None, ..Access::to("patch", &object.address()) };
+    let has_an_account = |workload: &Workload| {
+        !workload.is_job() && !["", "default"].contains(&workload.spec().text("serviceAccountName"))
+    };
+    let neighbours = view.if_recorded(|| workload::list(view, namespace));
+    neighbours.into_iter().filter(has_an_account).find(|workload| {
+        let speaks_of_it = |pod: &Object| {
+            latest_lines(view, pod, pod.at("spec"))
+                .any(|line| network_errors::names_any(line, &[object.name()]))
+        };
+        workload.top.uid() != object.uid()
+            && view.if_recorded(|| view.allowed(&workload.account(), &access)) == Some(true)
+            && workload.active_pods().take(MOST_CANDIDATES).any(speaks_of_it)
+    })
 }
 
 /// A managed cluster shows no Pod for its control plane, nor for its provider's controllers.

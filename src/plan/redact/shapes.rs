@@ -45,6 +45,14 @@ pub fn url_password() -> &'static Regex {
     pattern!(r#"([a-zA-Z][a-zA-Z0-9+.-]*://[^\s:/@"']*:)([^\s"]+)@"#)
 }
 
+/// A row as `hexdump -C`, `xxd`, `tcpdump -X` or `curl --trace` prints it: its offset, and then its bytes with the rest
+/// of the line. The last row of a dump is padded.
+pub fn dump_row() -> &'static Regex {
+    pattern!(
+        r"(?i)(\b(?:0x)?0[0-9a-f]{2,6}0(?:[:| ]| -) +)((?:(?:[0-9a-f]{2}[ -]{0,2}){8}|(?:[0-9a-f]{2}[ -]{0,2}){1,7}   )[^\n]*)"
+    )
+}
+
 pub fn mask_by_shape(text: &str) -> String {
     // A single plain word has no shape, and most strings are one.
     if text.len() < 16 && !text.contains([' ', ':', '=']) {
@@ -59,6 +67,7 @@ pub fn mask_by_shape(text: &str) -> String {
     // In each, the first group comes before the secret and the second is the secret.
     let led = [
         url_password(),
+        dump_row(),
         pattern!(r"((?i:bearer|authorization: *basic) +)([A-Za-z0-9._~+/=-]{8,})"),
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"

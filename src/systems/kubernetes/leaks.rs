@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::kinds::{POD, SECRET};
 use super::read::{self, Read};
 use super::{Cluster, Json, Object, container, pod};
-use crate::plan::redact::{encodings, names_a_secret, passwords_in};
+use crate::plan::redact::{dump_row, encodings, names_a_secret, passwords_in};
 use crate::plan::{LeakSearch, ObjectRef};
 use crate::systems::harmless::is_plain;
 use crate::systems::{Answer, List};
@@ -94,6 +94,29 @@ fn as_numbers(value: &str) -> Vec<String> {
     forms
 }
 
+/// What each hex dump in the log spells, after the start of its first line. Its rows cut a value in pieces.
+fn dumps_in(log: &str) -> Vec<String> {
+    const BYTES_IN_A_ROW: usize = 16;
+    let mut dumps = Vec::<String>::new();
+    let mut is_in_a_dump = false;
+    for line in log.lines() {
+        let Some(row) = dump_row().captures(line) else {
+            is_in_a_dump = false;
+            continue;
+        };
+        if !is_in_a_dump {
+            dumps.push(line[..row.get_match().start()].to_owned());
+        }
+        is_in_a_dump = true;
+        let pairs = pattern!("[0-9a-fA-F]{2}").find_iter(&row[2]).take(BYTES_IN_A_ROW);
+        let bytes = pairs.filter_map(|pair| u8::from_str_radix(pair.as_str(), 16).ok());
+        if let Some(dump) = dumps.last_mut() {
+            dump.extend(bytes.map(char::from));
+        }
+    }
+    dumps
+}
+
 /// Whether the line has the pieces in their order, with what could be an escape between each two.
 fn has_in_order(line: &str, pieces: &[String]) -> bool {
     const LONGEST_ESCAPES: usize = 24;
@@ -162,7 +185,8 @@ impl Needles {
     pub fn search(&self, pod: &str, container: &str, previous: bool, log: &str) -> Vec<Sighting> {
         let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
         let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
-        for line in log.lines() {
+        let dumps = dumps_in(log);
+        for line in log.lines().chain(dumps.iter().map(String::as_str)) {
             let mut hits = BTreeMap::new();
             for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
                 if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
@@ -188,7 +212,9 @@ impl Needles {
                     log_from: log.lines().next().and_then(time),
                 });
                 sighting.encoded &= encoded;
-                (sighting.lines, sighting.last) = (sighting.lines + 1, time(line));
+                sighting.lines += 1;
+                sighting.first = sighting.first.min(time(line));
+                sighting.last = sighting.last.max(time(line));
             }
         }
         found.into_values().collect()
@@ -429,6 +455,24 @@ mod tests {
         let bytes = value.as_bytes();
         for line in [format!("{bytes:?}"), format!("{bytes:?}").replace(',', ""), hex(bytes).to_uppercase()] {
             assert_eq!(found("password", value, &line), [true], "{line}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_found_across_the_rows_of_a_dump_and_they_are_masked() {
+        let value = "Vq7mZx91kT4LmX2vTn7K";
+        for (offset, between, width) in
+            [("000000#0  ", " ", 1), ("000000#0: ", " ", 2), ("0x00#0:  ", " ", 2), ("|000000#0| ", " ", 1)]
+        {
+            let mut log = String::new();
+            for (row, bytes) in format!("client_secret={value}").as_bytes().chunks(16).enumerate() {
+                let (digits, text) =
+                    (join(bytes.chunks(width).map(hex), between), String::from_utf8_lossy(bytes));
+                log += &format!("DEBUG {}{digits:48}  |{text}|\n", offset.replace('#', &row.to_string()));
+            }
+            assert_eq!(found("password", value, &log), [false], "{log}");
+            let masked = crate::plan::redact::Redactor::default().text(&log);
+            assert!(masked.lines().all(|row| row.ends_with(" ***")), "{masked}");
         }
     }
 
