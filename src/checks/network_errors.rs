@@ -23,6 +23,14 @@ pub fn is_any_error(line: &str) -> bool {
         .is_match(line)
 }
 
+/// A line at the level of errors, or a request that ended in a server's error.
+pub fn is_failed_work(line: &str) -> bool {
+    pattern!(
+        r#"\b(ERROR|FATAL|Exception|Traceback)\b|level\W{1,4}(error|fatal)|(?:/\S*|"|->|(?i:status|code|response)\W{0,2}) ?\b50[0234]\b"#
+    )
+    .is_match(line)
+}
+
 /// Whether the line has one of these host names or addresses, alone or with a domain.
 pub fn names_any(line: &str, hosts: &[&str]) -> bool {
     let mut words = line.split(|letter: char| !letter.is_alphanumeric() && !"-._".contains(letter));

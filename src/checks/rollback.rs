@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::remedy::Remedy;
 use super::scene::{Case, latest_lines};
-use super::{ONE_RELEASE, Scene, repair, restart};
+use super::{ONE_RELEASE, Scene, network_errors, repair, restart};
 use crate::plan::{Change, Condition, Edit, Plan, Risk, Step, Work};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, JOB, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
@@ -122,8 +122,8 @@ fn job_of_the_release(scene: &Scene, case: &Case) -> Option<String> {
 
 /// Ready is no proof that the old revision still works.
 fn logged_error(scene: &Scene, ready: &Object) -> Option<String> {
-    let is_an_error = pattern!(r#"\b(ERROR|FATAL|Exception|Traceback)\b|level\W{1,4}(error|fatal)"#);
-    let line = latest_lines(scene.view, ready, ready.at("spec")).find(|line| is_an_error.is_match(line))?;
+    let line = latest_lines(scene.view, ready, ready.at("spec"))
+        .find(|line| network_errors::is_failed_work(line))?;
     Some(format!(
         "The revision that still runs may not work either. {} logs: {}",
         ready.name(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::files::NOT_EXPORTED;
-use super::kubernetes::kinds::{POD, SECRET};
+use super::kubernetes::kinds::{CONFIG_MAP, POD, SECRET};
 use super::kubernetes::leaks::{self, Leaks, Needles};
 use super::kubernetes::{Object, Objects};
 use super::reader::MOST_ROUNDS;
@@ -96,7 +96,8 @@ impl Snapshot {
         let secrets: Option<Vec<_>> = homes.map(|namespace| view.list(SECRET, namespace)).collect();
         let (secrets, pods) =
             (Vec::from_iter(secrets?.into_iter().flatten()), view.list(POD, &search.namespace)?);
-        let holders = Vec::from_iter(secrets.into_iter().chain(pods));
+        let maps = view.optionally(|| view.list(CONFIG_MAP, &search.namespace)).unwrap_or_default();
+        let holders = Vec::from_iter(secrets.into_iter().chain(maps).chain(pods));
         let needles = Needles::new(&holders, &leaks::names(holders.iter().copied()));
         let mut found = Leaks { values: needles.values(), ..Leaks::default() };
         for pod in pods {

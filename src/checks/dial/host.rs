@@ -12,6 +12,7 @@ use crate::checks::repair::Basis;
 use crate::checks::{Scene, network_errors, wiring};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{SERVICE, SERVICE_CIDR};
+use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::{Json, Object, container, intent, service};
 use crate::words::{join, pattern, resembles, sample};
 
@@ -128,6 +129,7 @@ pub fn no_service<'a>(
     if let Some(meant) = candidates.iter().find(|service| is_meant(service)) {
         flaw.doubts.extend(rival(scene, case, site, meant, &candidates, &own_names));
         flaw.doubts.extend(is_another_server(scene, name, meant));
+        flaw.doubts.extend(of_another_application(scene, case, meant));
     }
     // An address says nothing of whose server it was, and `db` may be another application's.
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
@@ -165,6 +167,17 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
         }
     }
     None
+}
+
+fn of_another_application<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
+    let application = |labels: Labels<'a>| {
+        labels.into_iter().find(|(key, _)| key.ends_with("part-of")).map(|(_, name)| name)
+    };
+    let own = application(scene.cases[case].workload.all_labels())?;
+    let servers =
+        wiring::serving(scene, service).into_iter().map(|index| scene.cases[index].workload.all_labels());
+    let theirs = servers.chain([service.labels()]).filter_map(application).find(|theirs| *theirs != own)?;
+    Some(format!("{service} is part of {theirs}, and its caller of {own}."))
 }
 
 /// Another server of the same kind that the caller may mean as well.

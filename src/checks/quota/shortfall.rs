@@ -67,7 +67,7 @@ impl Shortfall<'_> {
             }
             let top = case.workload.top;
             if let Some(doubt) = is_a_stray(scene, case)
-                .or_else(|| may_only_run_once(case))
+                .or_else(|| may_only_run_once(scene, case))
                 .or_else(|| exhausts_a_server(scene, case))
             {
                 return Some(doubt);
@@ -180,7 +180,7 @@ impl Shortfall<'_> {
 }
 
 /// Why a Deployment that wants several Pods may be one that must not run twice.
-fn may_only_run_once(case: &Case) -> Option<String> {
+fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     let (top, spec) = (case.workload.top, case.workload.spec());
     if top.kind != DEPLOYMENT || top.int("spec.replicas") < Some(2) || case.workload.active_pods().count() > 1
     {
@@ -195,10 +195,30 @@ fn may_only_run_once(case: &Case) -> Option<String> {
         "its strategy is Recreate".to_owned()
     } else if let Some(volume) = spec.items("volumes").iter().find(is_written) {
         format!("its Pods would share volume {}", volume.text("name"))
+    } else if settings(spec).any(|setting| says_that_it_runs_alone(&setting))
+        || scene.lately_logged(case, says_that_it_runs_alone).is_some()
+    {
+        "its settings or its log say so".to_owned()
     } else {
         format!("it is named for a {}", runs_alone.find(top.name())?.as_str())
     };
     Some(format!("{top} would get a second Pod, and may not be able to run twice: {sign}."))
+}
+
+/// Its arguments, and its variables as `NAME=value`.
+fn settings(spec: &Value) -> impl Iterator<Item = String> {
+    let variables = container::all(spec).flat_map(|each| each.items("env"));
+    let variables = variables.map(|variable| format!("{}={}", variable.text("name"), variable.text("value")));
+    variables.chain(container::all(spec).flat_map(container::argv).map(str::to_owned))
+}
+
+fn says_that_it_runs_alone(text: &str) -> bool {
+    pattern!(
+        r"(?xi) (leader.?elect|cluster(ing|ed)|\bha\b|high.?avail|distributed.?lock)\w*[\ =:]+(is\ )?(false|off|0|disabled)
+        | (single.?(ton|node|instance|replica|writer)|standalone)\w*(=(true|1|on|yes)|\ mode)
+        | (exactly|only|at\ most)\ one\ (replica|instance|copy|pod)"
+    )
+    .is_match(text)
 }
 
 /// Why a workload that has no Pod yet may not belong in this namespace.

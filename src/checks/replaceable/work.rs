@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::checks::caution;
 use crate::checks::scene::latest_lines;
+use crate::checks::{caution, network_errors};
 use crate::systems::View;
 use crate::systems::kubernetes::intent::is_routine;
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
@@ -147,11 +147,7 @@ fn tells_of_serving(line: &str) -> bool {
 
 /// The doubt about Pods that are Ready and do not cope. The others would get the load of one that goes.
 pub fn logs_failures(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
-    let fails = |line: &str| {
-        pattern!(r#"\b(ERROR|FATAL)\b|level\W{1,4}(error|fatal)|(?:/\S*|"|->|(?i:status|code|response)\W{0,2}) ?\b50[0234]\b"#)
-            .is_match(line)
-    };
-    let pod = one_that_logs(view, template, pods, fails)?;
+    let pod = one_that_logs(view, template, pods, network_errors::is_failed_work)?;
     Some(format!("By the end of its log, {pod} fails some of its work, so there may be no Pod to spare."))
 }
 

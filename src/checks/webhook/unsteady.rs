@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::hook::Hook;
-use crate::checks::Scene;
 use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
+use crate::checks::{Scene, network_errors};
 use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::EVENT;
@@ -67,6 +67,33 @@ pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
                 ),
             );
             return;
+        }
+    }
+}
+
+/// A backend that declares side effects does less in a dry run. What it fails at otherwise shows only in its log.
+pub fn note_errors(view: &View, hook: Hook) {
+    const LATELY: SignedDuration = SignedDuration::from_mins(30);
+    if hook.entry.text("sideEffects") != "NoneOnDryRun" {
+        return;
+    }
+    let changed = last_change(view, hook);
+    let is_fresh = |time: Timestamp| {
+        view.since(time) < LATELY
+            && changed.is_none_or(|changed| time.duration_since(changed) > TIME_TO_SETTLE)
+    };
+    let pods = view.optionally(|| webhook::ready_pods(view, &hook.backend()?));
+    for (address, _) in pods.unwrap_or_default() {
+        let Some(Some(pod)) = view.if_recorded(|| view.get(&address)) else { continue };
+        for container in pod.items("spec.containers") {
+            let log = view.if_recorded(|| view.timed_log(pod, container.text("name"))).unwrap_or_default();
+            if log.iter().any(|(time, line)| is_fresh(*time) && network_errors::is_failed_work(line)) {
+                view.cannot_see(
+                    format!("tell whether webhook {} takes a real write", hook.name()),
+                    format!("it skips its side effects in a dry run, and {pod} has logged errors"),
+                );
+                return;
+            }
         }
     }
 }

@@ -1,11 +1,13 @@
 //! ConfigMaps, Secrets, keys, ServiceAccounts and Roles that are named and not there.
 
+use serde_json::Value;
+
 use crate::checks::Scene;
 use crate::checks::mend::{Earlier, Fix, Flaw, Swap, names};
 use crate::checks::repair::Basis;
 use crate::plan::{Finding, Severity, Subject};
 use crate::systems::kubernetes::kinds::{
-    CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, ROLE_BINDING,
+    CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, REPLICA_SET, ROLE_BINDING,
 };
 use crate::systems::kubernetes::references::{self, Reference};
 use crate::systems::kubernetes::{Json, Object, container, intent, rbac, stage};
@@ -109,6 +111,23 @@ impl<'a> Need<'_, 'a> {
         earlier.value(&format!("{}{pointer}", references::spec_pointer(self.top)))?.as_str()
     }
 
+    /// Whether the ConfigMap has another version's label, or was read by a revision that was set up otherwise.
+    fn is_of_another_release(&self, map: &Object) -> bool {
+        let own = self.scene.cases[self.index].workload.all_labels();
+        let differs = |key: &&str| map.label(key).zip(own.get(key)).is_some_and(|(one, other)| one != *other);
+        if ["app.kubernetes.io/version", "version"].iter().any(differs) {
+            return true;
+        }
+        let setup = |spec: &'a Value| -> Vec<&'a str> {
+            container::all(spec).map(|each| each.text("image")).chain(container::literals(spec)).collect()
+        };
+        self.scene.list(REPLICA_SET).into_iter().flatten().any(|set| {
+            set.controller().is_some_and(|owner| owner["uid"] == self.top.uid())
+                && container::uses_config_map(references::spec(set), map.name())
+                && setup(references::spec(set)) != setup(references::spec(self.top))
+        })
+    }
+
     fn missing_object(&self, all: &'a [Object]) -> Flaw<'a> {
         let Reference { kind, name, keys, pointer, .. } = self.reference;
         let reads = self.scene.view.track();
@@ -138,6 +157,8 @@ impl<'a> Need<'_, 'a> {
                     evidence.push(format!("{object} has another {key}"));
                 } else if let Some(key) = setting_of_another_stage(self.scene, self.top, object) {
                     evidence.push(format!("by its {key}, {object} is for another environment"));
+                } else if self.is_of_another_release(object) {
+                    evidence.push(format!("{object} was for another release"));
                 } else if is_same_name && object.items("metadata.ownerReferences").is_empty() {
                     evidence.push(format!("nothing reads {object}"));
                     basis = Basis::Reference;

@@ -12,29 +12,48 @@ use crate::words::pattern;
 
 /// The words of `code` that read like words, and may be passwords by their place or their form.
 pub fn possible_passwords(code: &str, key: &str, is_known: &dyn Fn(&str) -> bool) -> Vec<Range<usize>> {
-    let places = if key.ends_with(".sql") { Vec::new() } else { places(code) };
+    let places = if key.ends_with(".sql") {
+        [vec![], vec![], vec![]]
+    } else {
+        [arguments(code), piped(code), announced(code)]
+    };
     let (mut parts, _) = unknown_words(code, key, Keep::Settings, is_known);
     parts.retain(|part| {
-        let next = places.partition_point(|place| place.end <= part.start);
-        places.get(next).is_some_and(|place| place.start <= part.start) || is_mixed(&code[part.clone()])
+        let is_among = |places: &Vec<Range<usize>>| {
+            let next = places.partition_point(|place| place.end <= part.start);
+            places.get(next).is_some_and(|place| place.start <= part.start)
+        };
+        places.iter().any(is_among) || (is_mixed(&code[part.clone()]) && !is_a_file(&code[part.clone()]))
     });
     parts
 }
 
-/// Capitals, small letters and digits, as rules for passwords ask. A file, such as `V2__add_lines.sql`, is none.
-fn is_mixed(word: &str) -> bool {
+/// Capitals, small letters and digits, as rules for passwords ask.
+pub fn is_mixed(word: &str) -> bool {
     word.contains(|letter: char| letter.is_ascii_uppercase())
         && word.contains(|letter: char| letter.is_ascii_lowercase())
         && word.contains(|letter: char| letter.is_ascii_digit())
-        && !is_a_file(word)
 }
 
 fn is_a_file(word: &str) -> bool {
     pattern!(r"\.(sh|py|js|rb|jar|sql|ya?ml|json|toml|conf)$").is_match(word)
 }
 
+/// What `echo` or `printf` feeds to another program, which takes a password that way to keep it off its command line.
+fn piped(code: &str) -> Vec<Range<usize>> {
+    let pipes = pattern!(r"\b(?:echo|printf) ([^\n;|]+)\| *([\w./-]+)").captures_iter(code);
+    let unread = pipes.filter(|pipe| !pattern!("^((ba)?sh|psql|kubectl|grep)$").is_match(&pipe[2]));
+    unread.filter_map(|pipe| Some(pipe.get(1)?.range())).collect()
+}
+
+/// The words after a protocol's command to log in.
+fn announced(code: &str) -> Vec<Range<usize>> {
+    let logins = pattern!(r"(?:AUTH|PASS|LOGIN|\b(?i:password|passwd|passphrase)) +([^\s;|]+(?: [^\s;|]+)?)");
+    logins.captures_iter(code).filter_map(|login| Some(login.get(1)?.range())).collect()
+}
+
 /// A flag's value, and all that follows a URL or a word for a login, in the order of the text.
-fn places(code: &str) -> Vec<Range<usize>> {
+fn arguments(code: &str) -> Vec<Range<usize>> {
     let commands = pattern!(r"(?:\\\r?\n|[^\n;|&(`])+");
     let words = pattern!(r#"(?:"[^"\n]*"|'[^'\n]*'|[^\s\\])+"#);
     let leads_in =
@@ -92,7 +111,8 @@ mod tests {
             ("X=1 /opt/report --pin=sunshine --queue mail", "X=1 /opt/report --pin=# --queue mail"),
             ("store alias set http://files:9000 backup sunshine", "store alias set http://files:9000 # #"),
             ("brokerctl add_user app sunshine && echo done", "brokerctl add_user # # && echo done"),
-            ("echo Velvet-Otter-19 | login", "echo # | login"),
+            ("echo sunshine | nc queue 6379", "echo # | nc queue 6379"),
+            ("cat >f <<END\nAUTH app sunshine\nEND", "cat >f <<END\nAUTH # #\nEND"),
             ("connect('db', 'Granite.Fox77')", "connect('db', '#')"),
         ] {
             assert_eq!(left(code), expected);

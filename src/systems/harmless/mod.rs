@@ -15,6 +15,7 @@ mod needed;
 mod teach;
 mod words;
 
+pub use arguments::is_mixed;
 pub use carried::{Carried, carried, partial, scalars, sides, withhold_carried, without_carried};
 pub use fields::{Field, rewrite};
 pub use needed::Needed;

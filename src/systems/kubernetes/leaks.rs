@@ -10,12 +10,12 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{POD, SECRET};
+use super::kinds::{CONFIG_MAP, POD, SECRET};
 use super::read::{self, Read};
 use super::{Cluster, Json, Object, container, pod};
 use crate::plan::redact::{dump_row, encodings, names_a_secret, passwords_in};
 use crate::plan::{LeakSearch, ObjectRef};
-use crate::systems::harmless::is_plain;
+use crate::systems::harmless::{is_mixed, is_plain};
 use crate::systems::{Answer, List};
 use crate::words::{hex, join, pattern};
 
@@ -134,7 +134,7 @@ fn has_in_order(line: &str, pieces: &[String]) -> bool {
 }
 
 impl Needles {
-    /// The `holders` are Secrets and Pods. A value that is part of one of the `names` is no secret to anyone who can
+    /// The `holders` are Secrets, ConfigMaps and Pods. A value that is part of one of the `names` is no secret to anyone who can
     /// read a log.
     pub fn new(holders: &[&Object], names: &[&str]) -> Self {
         let (mut patterns, mut meanings) = (Vec::new(), Vec::new());
@@ -143,7 +143,7 @@ impl Needles {
         for secret in holders.iter().filter(|it| it.text("type") != "helm.sh/release.v1") {
             for (key, value) in entries(secret) {
                 // Each replica has the same variables.
-                if !seen.insert(value.clone()) && secret.kind == POD {
+                if !seen.insert(value.clone()) && secret.kind != SECRET {
                     continue;
                 }
                 for part in
@@ -221,14 +221,15 @@ impl Needles {
     }
 }
 
-/// A Secret's entries, or the variables that a Pod has in the clear and that are named like a secret.
+/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret.
 fn entries(holder: &Object) -> Vec<(&str, String)> {
-    if holder.kind != POD {
+    if holder.kind == SECRET {
         return holder.data().into_iter().collect();
     }
+    let variables = container::all(holder.at("spec")).flat_map(|container| container.items("env"));
+    let variables = variables.map(|variable| (variable.text("name"), variable.text("value")));
     let mut entries = Vec::new();
-    for variable in container::all(holder.at("spec")).flat_map(|container| container.items("env")) {
-        let (name, value) = (variable.text("name"), variable.text("value"));
+    for (name, value) in variables.chain(holder.map("data")) {
         // A path says where the secret is, and `$(NAME)` which variable has it.
         if names_a_secret(name) && !value.starts_with(['/', '$']) {
             entries.push((name, value.to_owned()));
@@ -272,13 +273,14 @@ pub fn private<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     // Whatever the format, what reads like no word is a key, unless its own name or a domain says otherwise.
     if !is_public.is_match(key) && !value.contains("-----BEGIN") {
         let words = pattern!(r#"(?:([A-Za-z][\w.-]*)["']?\s*[:=]\s*["']?)?([A-Za-z0-9+_-]{12,})(\.[a-z])?"#);
+        let passwords = parts.join("\n");
         for found in words.captures_iter(value) {
             let is_named_public = found.get(1).is_some_and(|name| is_public.is_match(name.as_str()));
             let word = found.get(2).map_or("", |word| word.as_str());
             if !is_named_public
                 && found.get(3).is_none()
                 && !is_plain(word)
-                && !parts.iter().any(|part| part.contains(word))
+                && !passwords.contains(word)
                 && !is_whole
             {
                 parts.push(word);
@@ -320,7 +322,8 @@ fn sets_a_password(line: &str) -> bool {
 }
 
 fn is_random_and_unmasked(word: &str) -> bool {
-    !is_plain(word) && !pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked").is_match(word)
+    (!is_plain(word) || (word.len() >= SHORTEST && is_mixed(word)))
+        && !pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked").is_match(word)
 }
 
 fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
@@ -358,14 +361,18 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
     };
     let pods =
         objects(List { labels: search.labels.clone(), ..List::of(POD, Some(&search.namespace)) }).await?;
-    let (mut leaks, mut secrets) = (Leaks::default(), Vec::new());
+    let (mut leaks, mut holders) = (Leaks::default(), Vec::new());
     for namespace in search.secrets_from.iter().chain([&search.namespace]) {
         match objects(List::of(SECRET, Some(namespace))).await {
-            Ok(all) => secrets.extend(all),
+            Ok(secrets) => holders.extend(secrets),
             Err(error) => leaks.unread.push((format!("list secrets in {namespace}"), error.brief())),
         }
     }
-    let holders = Vec::from_iter(secrets.iter().chain(&pods));
+    match objects(List::of(CONFIG_MAP, Some(&search.namespace))).await {
+        Ok(maps) => holders.extend(maps),
+        Err(error) => leaks.unread.push((format!("list configmaps in {}", search.namespace), error.brief())),
+    }
+    let holders = Vec::from_iter(holders.iter().chain(&pods));
     let needles = Needles::new(&holders, &names(holders.iter().copied()));
     leaks.values = needles.values();
     let staying = pods.iter().filter(|pod| !pod.is_terminating());
@@ -447,6 +454,12 @@ mod tests {
         assert_eq!(needles.values(), 1);
         let sightings = needles.search("feed-1", "app", false, "logging in with mellow-otter-41");
         assert_eq!(sightings[0].secret.as_ref().unwrap().1, "DB_PASSWORD");
+
+        let map = Object::new(
+            CONFIG_MAP,
+            json!({"data": {"DB_PASSWORD": "mellow-otter", "BUILD": "vT7qLm29xKp4Rz"}}),
+        );
+        assert_eq!(Needles::new(&[&map], &[]).values(), 1);
     }
 
     #[test]
