@@ -26,7 +26,7 @@ pub fn is_any_error(line: &str) -> bool {
 /// A line at the level of errors, or a request that ended in a server's error.
 pub fn is_failed_work(line: &str) -> bool {
     pattern!(
-        r#"\b(ERROR|FATAL|Exception|Traceback)\b|level\W{1,4}(error|fatal)|(?:/\S*|"|->|(?i:status|code|response)\W{0,2}) ?\b50[0234]\b"#
+        r#"\b(ERROR|FATAL|Exception|Traceback)\b|level\W{1,4}(error|fatal)|(?:/\S* |"|->|(?i:status|code|response)\W{0,2}) ?\b50[0234]\b"#
     )
     .is_match(line)
 }

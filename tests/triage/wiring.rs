@@ -173,7 +173,7 @@ fn a_caller_that_keeps_failing_is_a_fault_until_it_gets_through() {
     lab.build(
         "deployment store 'exec httpd -f -p 8080 -h /etc' 'ports: [{containerPort: 8080}],'
          service store 80 8080; available store
-         deployment cart 'while sleep 1; do nc -z -w 1 $STORE_SERVICE_HOST 80 && echo ok || echo cannot connect to store; done'
+         deployment cart 'while sleep 1; do timeout 2 wget -q -O /dev/null http://$STORE_SERVICE_HOST/hosts 2>/dev/null && echo ok || echo cannot connect to store; done'
          available cart",
     );
     lab.apply(

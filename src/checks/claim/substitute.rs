@@ -97,11 +97,14 @@ fn is_spare(volume: &Object, claim: &Object, class: &Object) -> bool {
     let own = format!("{} {} {}", claim.name(), claim.namespace().unwrap_or_default(), class.name());
     let says_nothing =
         pattern!("^(pv|vol(ume)?|disk|local|data|spare|free|pool|node|[0-9a-f]*[0-9][0-9a-f]*|.)$");
+    // One that is named for its class is of that class's pool, whatever tells it from the others.
+    let is_named_for_nobody = volume.name().starts_with(class.name())
+        || volume.name().split(['-', '.']).all(|word| says_nothing.is_match(word) || own.contains(word));
     let is_unmarked = |key: &&str| key.contains("kubernetes.io/") && !key.starts_with("app.");
     let mut marks = volume.labels().into_keys().chain(volume.map("metadata.annotations").into_keys());
     marks.all(|key| {
         is_unmarked(&key) || (volume.label(key).is_some() && volume.label(key) == claim.label(key))
-    }) && volume.name().split(['-', '.']).all(|word| says_nothing.is_match(word) || own.contains(word))
+    }) && is_named_for_nobody
 }
 
 fn does_not_last(wanted: &str, class: &Object) -> Option<String> {

@@ -131,6 +131,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     }
     let reads = view.track();
     if down.is_none()
+        && !unknown
         && let Some(workload) = one_that_logs_of(view, object)
     {
         if workload.active_pods().any(pod::is_ready) {

@@ -14,6 +14,8 @@ const LEEWAY: SignedDuration = SignedDuration::from_secs(15);
 
 const FAILURES_COMPARED: usize = 10;
 
+const BETWEEN_OUTAGES: SignedDuration = SignedDuration::from_mins(5);
+
 impl Scene<'_> {
     /// The latest failure that one of the case's containers has logged, as evidence, if such failures go on.
     /// `changed` is the time of the last change that may have repaired them.
@@ -46,8 +48,12 @@ impl Scene<'_> {
 /// Whether the next failure is not yet overdue, by the lines and the time between the `failures`, of which the latest
 /// comes first.
 fn keeps_its_rhythm(log: &[(Timestamp, &str)], failures: &[usize], now: Timestamp) -> bool {
-    let lines_between = failures.windows(2).map(|pair| pair[0] - pair[1] - 1);
-    let time_between = failures.windows(2).map(|pair| log[pair[0]].0.duration_since(log[pair[1]].0));
+    let pause = |pair: &[usize]| log[pair[0]].0.duration_since(log[pair[1]].0);
+    // An earlier outage says nothing of the pace of this one. The last two failures always count.
+    let of_this_outage = failures.windows(2).skip(1).take_while(|pair| pause(pair) < BETWEEN_OUTAGES).count();
+    let pairs = failures.windows(2).take(1 + of_this_outage);
+    let lines_between = pairs.clone().map(|pair| pair[0] - pair[1] - 1);
+    let time_between = pairs.map(pause);
     let (Some(most_lines), Some(longest)) = (lines_between.clone().max(), time_between.max()) else {
         return false;
     };
@@ -59,5 +65,24 @@ fn keeps_its_rhythm(log: &[(Timestamp, &str)], failures: &[usize], now: Timestam
     } else {
         // Where calls fail by chance, as when one of a Service's Pods is wrong, a run of good ones proves little.
         lines_since <= (most_lines + 1) * 4 && time_since <= longest * 4 + LEEWAY
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_outage_does_not_keep_a_later_one_alive() {
+        let at = |second: i64| Timestamp::from_second(second).unwrap();
+        let log = [
+            (at(0), "failed"),
+            (at(1800), "done"),
+            (at(3600), "failed"),
+            (at(3605), "failed"),
+            (at(3610), "done"),
+        ];
+        assert!(!keeps_its_rhythm(&log, &[3, 2, 0], at(3612)));
+        assert!(keeps_its_rhythm(&log[..4], &[3, 2, 0], at(3607)));
     }
 }

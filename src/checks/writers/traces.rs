@@ -87,10 +87,22 @@ impl Traces<'_, '_> {
             r"label_?[sS]elector|--all\b|--selector|kubectl\b.*\s(-l|-A|-f|-k)\b|helm upgrade|-o[ =]?name"
         );
         let only_gets = pattern!(r"^\S*kubectl\b.*\sget\s[^|;&]*$");
-        let is_sweeping = (reaches_many.is_match(&script) && !only_gets.is_match(&script))
-            || takes_its_object_from_elsewhere(references::spec(workload), &script)
-            || runs_a_script_from_a_secret(references::spec(workload));
-        let is_named = |target: &Object| is_sweeping || words.iter().any(|word| word == target.name());
+        let selects = |script: &str| reaches_many.is_match(script) && !only_gets.is_match(script);
+        let spec = references::spec(workload);
+        let command = container::all(spec).flat_map(container::argv).collect::<Vec<_>>().join(" ");
+        let is_sweeping = selects(&command) || runs_a_script_from_a_secret(spec);
+        let may_pick_any = selects(&script) || takes_its_object_from_elsewhere(spec, &script);
+        // Any program with wide rights has a variable for an object's name. That is a sign only where it works.
+        let works_there = |target: &Object| {
+            workload.namespace() == target.namespace()
+                || words.iter().any(|word| Some(word.as_str()) == target.namespace())
+                || pattern!(r"all.namespaces|kubectl\b.*\s-A\b").is_match(&script)
+        };
+        let is_named = |target: &Object| {
+            is_sweeping
+                || (may_pick_any && works_there(target))
+                || words.iter().any(|word| word == target.name())
+        };
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
         let next = period.map_or("Watch across its next run".to_owned(), longer_watch);
         Some((

@@ -12,6 +12,8 @@ mod host;
 fn a_looping_deployment_is_caught_paused_and_resumed() {
     let lab = Namespace::new("reverted");
     lab.stage("writers", "kibana tidy syncer");
+    // A Job that runs all through a short watch fits as well, and then the step rightly asks.
+    lab.shell("kubectl -n $NS-system delete cronjob tidy --cascade=foreground");
     let editor = lab.meanwhile(r#"while sleep 0.5; do kubectl -n $NS patch configmap kibana-scrape -p '{"data":{"interval":"30s"}}'; done"#);
     let plan = lab.run("writers cm/kibana-scrape --watch 15s").exits(3).says("--pause NAME");
     let undone = &plan.json["details"]["undone"][0];
