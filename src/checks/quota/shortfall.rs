@@ -6,7 +6,7 @@ use super::demand::{Asker, Demand};
 use super::history;
 use crate::checks::scene::Case;
 use crate::checks::{Scene, repair};
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, POD};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET};
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
@@ -182,7 +182,9 @@ impl Shortfall<'_> {
 /// Why a Deployment that wants several Pods may be one that must not run twice.
 fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     let (top, spec) = (case.workload.top, case.workload.spec());
-    if top.kind != DEPLOYMENT || top.int("spec.replicas") < Some(2) || case.workload.active_pods().count() > 1
+    if ![DEPLOYMENT, STATEFUL_SET].contains(&top.kind)
+        || top.int("spec.replicas") < Some(2)
+        || case.workload.active_pods().count() > 1
     {
         return None;
     }
@@ -216,6 +218,7 @@ fn says_that_it_runs_alone(text: &str) -> bool {
     pattern!(
         r"(?xi) (leader.?elect|cluster(ing|ed)|\bha\b|high.?avail|distributed.?lock)\w*[\ =:]+(is\ )?(false|off|0|disabled)
         | (single.?(ton|node|instance|replica|writer)|standalone)\w*(=(true|1|on|yes)|\ mode)
+        | mode[=:]\ ?(standalone|single)
         | (exactly|only|at\ most)\ one\ (replica|instance|copy|pod)"
     )
     .is_match(text)

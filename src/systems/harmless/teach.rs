@@ -15,6 +15,8 @@ use crate::words::{pattern, sample};
 /// A packed value, such as a keystore, has no end of words that read like keys.
 const MOST_PARTS: usize = 100;
 
+const LONGEST_AS_NUMBERS: usize = 200;
+
 /// A certificate is shown to whoever connects.
 pub fn is_only_certificates(text: &str) -> bool {
     pattern!(r"^(\s*-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*-----END CERTIFICATE-----)+\s*$")
@@ -143,6 +145,9 @@ fn teach(object: &Value, redactor: &Redactor) {
                 // What `config-leak` would find in a log must not be quoted from one.
                 for part in leaks::private(key, value).into_iter().take(MOST_PARTS) {
                     redactor.learn(part);
+                    for form in leaks::as_numbers(part).iter().filter(|_| part.len() <= LONGEST_AS_NUMBERS) {
+                        redactor.suspect(form);
+                    }
                     for piece in leaks::telling_pieces(part) {
                         redactor.learn(piece);
                     }
@@ -197,7 +202,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_password_inside_a_file_or_cut_short_is_masked() {
+    fn a_password_inside_a_file_cut_short_or_as_bytes_is_masked() {
         for (key, value, line, expected) in [
             (
                 ".pgpass",
@@ -211,6 +216,15 @@ mod tests {
                 "mellow-otter#",
                 "invalid port :mellow-otter after host",
                 "invalid port :*** after host",
+            ),
+            ("password", "vT7qLm20", "Auth:[118 84 55 113 76 109 50 48]", "Auth:[***]"),
+            ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
+            ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad015 |", "| *** |"),
+            (
+                "key",
+                "9f86d081884c7d659a2feaa0c55ad015",
+                "| 9f86d081884c7d659a2feaa0c55ad0 |",
+                "| ***c55ad0 |",
             ),
         ] {
             let redactor = Redactor::default();

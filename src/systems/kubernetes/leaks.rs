@@ -64,10 +64,13 @@ fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
         .then_some(pieces)
 }
 
-/// The pieces of a password that give most of it away. A parser that stumbles on its punctuation prints those.
+/// The pieces of a password that give most of it away. A parser that stumbles on its punctuation prints those, and
+/// a table that cuts its columns prints the start.
 pub fn telling_pieces(password: &str) -> impl Iterator<Item = &str> {
     let pieces = password.split(['#', '?', '/', '@', ':', '%', '&', ';', '$', '!', '\\', '"', '\'', ' ']);
-    pieces.filter(move |piece| {
+    let start = &password[..password.floor_char_boundary(password.len() * 3 / 4)];
+    let start = Some(start).filter(|start| start.len() >= 2 * SHORTEST && !is_plain(start));
+    pieces.chain(start).filter(move |piece| {
         let is_most_of_it = piece.len() * 3 >= password.len() * 2 && !is_an_ordinary_word(piece);
         // A URL that is a secret as a whole has a host among its pieces.
         !password.contains("://")
@@ -82,7 +85,7 @@ fn is_an_ordinary_word(text: &str) -> bool {
 }
 
 /// The ways in which programs print a list of bytes.
-fn as_numbers(value: &str) -> Vec<String> {
+pub fn as_numbers(value: &str) -> Vec<String> {
     let digits = hex(value.as_bytes());
     let mut forms = vec![digits.to_uppercase(), digits];
     for separator in [" ", ",", ", "] {
@@ -541,6 +544,10 @@ mod tests {
         }
         assert_eq!(found("password", "kettle'7-drum", r#"+ PASSWORD='kettle'"'"'7-drum'"#), [true]);
         assert_eq!(found("password", "kettle'7-drum", "the kettle is on"), [false; 0]);
+        assert_eq!(
+            found("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad0 |"),
+            [true]
+        );
         assert_eq!(found("password", "mellow-otter#", r#"invalid port ":mellow-otter""#), [true]);
         assert_eq!(found("special", "Tr0ub4dor&3xyz", "u:Tr0ub4dor%263xyz@db"), [true]);
         assert_eq!(found("url", "amqp://app:t0p-s3cret@mq/", "login t0p-s3cret"), [false]);
