@@ -94,11 +94,11 @@ impl Snapshot {
         let view = View::new(self);
         let homes = search.secrets_from.iter().chain([&search.namespace]);
         let secrets: Option<Vec<_>> = homes.map(|namespace| view.list(SECRET, namespace)).collect();
-        let (secrets, pods) =
-            (Vec::from_iter(secrets?.into_iter().flatten()), view.list(POD, &search.namespace)?);
-        let maps = view.optionally(|| view.list(CONFIG_MAP, &search.namespace)).unwrap_or_default();
-        let holders = Vec::from_iter(secrets.into_iter().chain(maps).chain(pods));
-        let needles = Needles::new(&holders, &leaks::names(holders.iter().copied()));
+        let secrets = secrets?.into_iter().flatten();
+        let pods = view.list(POD, &search.namespace)?;
+        let maps = view.list(CONFIG_MAP, &search.namespace).unwrap_or_default();
+        let holders = Vec::from_iter(secrets.chain(maps).chain(pods));
+        let needles = Needles::new(&holders);
         let mut found = Leaks { values: needles.values(), ..Leaks::default() };
         for pod in pods {
             for (container, previous) in leaks::logs_of(pod) {

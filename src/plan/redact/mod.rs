@@ -64,6 +64,13 @@ pub fn passwords_in(text: &str) -> impl Iterator<Item = &str> {
     values.filter(|value| !pattern!(r"^([A-Za-z][a-z]{0,11}|[*{/].*)$").is_match(value))
 }
 
+/// A password may end at the first `@`, as in a list of URLs, or have one in it. Both readings are returned.
+pub fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
+    let up_to_the_first = pattern!(r#"(://[^\s:/@"']*:)([^\s"@]+)@"#);
+    let logins = up_to_the_first.captures_iter(text).chain(url_password().captures_iter(text));
+    logins.filter_map(|login| Some(login.get(2)?.as_str()))
+}
+
 /// The parts of `clear` that the masks in `masked` stand for.
 pub fn masked_parts(clear: &str, masked: &str) -> Option<Vec<Range<usize>>> {
     let pieces: Vec<&str> = masked.split(MASK).collect();
@@ -170,10 +177,7 @@ impl Redactor {
 
     /// Masks the passwords of the URLs in this text from now on.
     pub fn learn_within(&self, text: &str) {
-        let passwords = url_password().captures_iter(text).filter_map(|found| found.get(2));
-        self.learn_each(
-            passwords.map(|found| found.as_str()).filter(|password| !password.starts_with(['$', '*', '{'])),
-        );
+        self.learn_each(passwords_in_urls(text).filter(|password| !password.starts_with(['$', '*', '{'])));
     }
 
     fn learn_each<'a>(&self, values: impl Iterator<Item = &'a str>) {

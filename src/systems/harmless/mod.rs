@@ -6,12 +6,14 @@
 //! - `needed` has the values that a check reads by name or by convention. When a check starts to
 //!   read a new one, the fixtures' capture test fails until it is listed there.
 //! - `carried` finds what a write leaves as it is, which its diff, command and saved plan then do without.
+//! - `private` finds the parts of a Secret that are secret, which logs are searched for.
 //! - `teach` hands what is not harmless to the redactor, so that no other output has it either.
 
 mod arguments;
 mod carried;
 mod fields;
 mod needed;
+pub mod private;
 mod teach;
 mod words;
 

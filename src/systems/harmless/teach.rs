@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Keep, is_plain, rewrite, unknown_parts};
+use super::{Keep, is_plain, private, rewrite, unknown_parts};
 use crate::plan::Address;
 use crate::plan::redact::{Redactor, names_a_secret};
 use crate::systems::kubernetes::kinds::{POD, SECRET};
-use crate::systems::kubernetes::{Json, Object, leaks, pod, references};
+use crate::systems::kubernetes::{Json, Object, pod, references};
 use crate::systems::{Answer, Request, Snapshot, host};
 use crate::words::{pattern, sample};
 
 /// A packed value, such as a keystore, has no end of words that read like keys.
 const MOST_PARTS: usize = 100;
-
-const LONGEST_AS_NUMBERS: usize = 200;
 
 /// A certificate is shown to whoever connects.
 pub fn is_only_certificates(text: &str) -> bool {
@@ -138,19 +136,20 @@ fn teach(object: &Value, redactor: &Redactor) {
         let decoded = secret.data();
         for (key, stored) in object.map("data").into_iter().chain(object.map("stringData")) {
             let value = decoded.get(key).map_or(stored, String::as_str);
-            if !is_only_certificates(value) {
-                redactor.learn(value);
-                // Tools copy a Secret into annotations and logs as it is stored.
-                redactor.learn(stored);
-                // What `config-leak` would find in a log must not be quoted from one.
-                for part in leaks::private(key, value).into_iter().take(MOST_PARTS) {
-                    redactor.learn(part);
-                    for form in leaks::as_numbers(part).iter().filter(|_| part.len() <= LONGEST_AS_NUMBERS) {
-                        redactor.suspect(form);
-                    }
-                    for piece in leaks::telling_pieces(part) {
-                        redactor.learn(piece);
-                    }
+            if is_only_certificates(value) {
+                continue;
+            }
+            redactor.learn(value);
+            // Tools copy a Secret into annotations and logs as it is stored.
+            redactor.learn(stored);
+            if private::is_a_helm_release(object) {
+                continue;
+            }
+            // What `config-leak` would find in a log must not be quoted from one.
+            for part in private::parts(key, value).into_iter().take(MOST_PARTS) {
+                redactor.learn(part);
+                for form in private::disguises(part) {
+                    redactor.suspect(&form);
                 }
             }
         }
@@ -218,6 +217,8 @@ mod tests {
                 "invalid port :*** after host",
             ),
             ("password", "vT7qLm20", "Auth:[118 84 55 113 76 109 50 48]", "Auth:[***]"),
+            ("urls", "amqp://a:mellow-otter@mq1,amqp://a:brisk-heron@mq2", "using brisk-heron", "using ***"),
+            ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
             ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad015 |", "| *** |"),
             (

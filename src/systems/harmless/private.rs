@@ -1,0 +1,126 @@
+//! What is secret in a Secret, and what else gives it away.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::is_plain;
+use crate::plan::redact::{names_a_secret, passwords_in, passwords_in_urls};
+use crate::words::{hex, join, pattern};
+
+/// A shorter value would be found in any log.
+pub const SHORTEST: usize = 8;
+
+const LONGEST_AS_NUMBERS: usize = 200;
+
+/// Such a Secret is packed, and has no end of words that read like keys.
+pub fn is_a_helm_release(secret: &Value) -> bool {
+    secret["type"] == "helm.sh/release.v1"
+}
+
+/// The parts of a Secret's entry that must not be known. Secrets also hold hosts, users and log
+/// levels, which programs rightly print.
+pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
+    let value = value.trim();
+    let is_public = pattern!(
+        r"(?i)(user(name)?|login|host(name)?|server|addr(ess)?|endpoint|port|db|database|name(space)?|region|bucket|[-_.]id|email|version|\.crt|\.pub)$"
+    );
+    let is_random = value.len() >= 16
+        && pattern!("^[A-Za-z0-9+/=_-]+$").is_match(value)
+        && pattern!("[0-9][A-Za-z]+[0-9]").is_match(value);
+    let is_password = !value.contains([' ', '/', '{'])
+        && pattern!("[0-9].*[A-Za-z]|[A-Za-z].*[0-9]").is_match(value)
+        && pattern!("[#&!$%^*?]").is_match(value);
+    // A passphrase, a card or an account's number, or a short password with digits in it.
+    let is_no_setting = pattern!(r"^(\p{L}+[ ,]+){2,}\p{L}+$|^[0-9][0-9 -]{10,}$").is_match(value)
+        || (pattern!(r"^[\w+@-]+$").is_match(value) && !is_plain(value));
+    let is_whole = names_a_secret(key)
+        || pattern!("(?i)key$|webhook|root$|admin$").is_match(key)
+        || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
+    let mut parts: Vec<&str> = passwords_in_urls(value).chain(passwords_in(value)).collect();
+    // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
+    let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
+    parts.extend(logins.filter_map(|login| Some(login.get(1)?.as_str())));
+    // As in .pgpass, in .netrc and redis.conf, and in XML.
+    let entries = pattern!(
+        r"(?mi)^[^:\s]+:[0-9*]+:[^:\s]+:[^:\s]+:(\S+)\s*$|\b(?:password|requirepass|masterauth)[ \t]+([^\s=:]\S*)|<password>([^<]+)<"
+    );
+    for entry in entries.captures_iter(value) {
+        parts.extend(
+            entry.iter().skip(1).flatten().map(|password| password.as_str().trim_matches(['"', '\''])),
+        );
+    }
+    // Whatever the format, what reads like no word is a key, unless its own name or a domain says otherwise.
+    if !is_public.is_match(key) && !value.contains("-----BEGIN") {
+        let words = pattern!(r#"(?:([A-Za-z][\w.-]*)["']?\s*[:=]\s*["']?)?([A-Za-z0-9+_-]{12,})(\.[a-z])?"#);
+        let passwords = parts.join("\n");
+        for found in words.captures_iter(value) {
+            let is_named_public = found.get(1).is_some_and(|name| is_public.is_match(name.as_str()));
+            let word = found.get(2).map_or("", |word| word.as_str());
+            if !is_named_public
+                && found.get(3).is_none()
+                && !is_plain(word)
+                && !passwords.contains(word)
+                && !is_whole
+            {
+                parts.push(word);
+            }
+        }
+    }
+    if value.contains("PRIVATE KEY-----") {
+        // The first line is much the same in all keys of a type.
+        parts.extend(value.lines().map(str::trim).filter(|line| line.len() >= 60).skip(1).take(2));
+    } else if is_whole && !value.contains('\n') {
+        parts.push(value);
+    }
+    parts.retain(|part| part.len() >= SHORTEST && !is_an_ordinary_word(part));
+    parts.sort_unstable();
+    parts.dedup();
+    parts
+}
+
+/// What a program may print in place of a private part: most of it, its form in a URL, or its bytes.
+pub fn disguises(part: &str) -> Vec<String> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    let mut forms: Vec<String> = telling_pieces(part).map(str::to_owned).collect();
+    let in_a_url = utf8_percent_encode(part, ESCAPED).to_string();
+    if in_a_url != part {
+        forms.push(in_a_url);
+    }
+    if part.len() <= LONGEST_AS_NUMBERS {
+        forms.extend(as_numbers(part));
+    }
+    forms
+}
+
+/// The pieces of a password that give most of it away. A parser that stumbles on its punctuation prints those, and
+/// a table that cuts its columns prints the start.
+fn telling_pieces(password: &str) -> impl Iterator<Item = &str> {
+    let pieces = password.split(['#', '?', '/', '@', ':', '%', '&', ';', '$', '!', '\\', '"', '\'', ' ']);
+    let start = &password[..password.floor_char_boundary(password.len() * 3 / 4)];
+    let start = Some(start).filter(|start| start.len() >= 2 * SHORTEST && !is_plain(start));
+    pieces.chain(start).filter(move |piece| {
+        let is_most_of_it = piece.len() * 3 >= password.len() * 2 && !is_an_ordinary_word(piece);
+        // A URL that is a secret as a whole has a host among its pieces.
+        !password.contains("://")
+            && (SHORTEST..password.len()).contains(&piece.len())
+            && (is_most_of_it || !is_plain(piece))
+    })
+}
+
+/// It would be found in every log.
+fn is_an_ordinary_word(text: &str) -> bool {
+    pattern!("^[A-Z]?[a-z]{1,11}$").is_match(text)
+}
+
+/// The ways in which programs print a list of bytes.
+fn as_numbers(value: &str) -> Vec<String> {
+    let digits = hex(value.as_bytes());
+    let mut forms = vec![digits.to_uppercase(), digits];
+    for separator in [" ", ",", ", "] {
+        forms.push(join(value.bytes(), separator));
+    }
+    for separator in [" ", ":", ", 0x", r"\x"] {
+        forms.push(join(value.bytes().map(|byte| format!("{byte:02x}")), separator));
+    }
+    forms
+}

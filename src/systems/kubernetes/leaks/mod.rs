@@ -1,0 +1,104 @@
+//! Searches Pod logs for the values of Secrets. Neither a value nor a line is in the answer.
+
+mod needles;
+mod shapes;
+
+use futures::StreamExt;
+use jiff::Timestamp;
+pub use needles::Needles;
+use serde::{Deserialize, Serialize};
+
+use super::kinds::{CONFIG_MAP, POD, SECRET};
+use super::read::{self, Read};
+use super::{Cluster, Json, Object, pod};
+use crate::plan::{LeakSearch, ObjectRef};
+use crate::systems::{Answer, List};
+
+const CONCURRENT_LOGS: usize = 8;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Leaks {
+    pub sightings: Vec<Sighting>,
+    pub logs: usize,
+    pub values: usize,
+    /// What could not be read, and why.
+    pub unread: Vec<(String, String)>,
+}
+
+/// One Secret's key in one log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    pub pod: String,
+    pub container: String,
+    pub previous: bool,
+    /// `None` for a token, or for base64 that spells a credential, that matches no Secret that was read.
+    pub secret: Option<(ObjectRef, String)>,
+    pub encoded: bool,
+    pub lines: usize,
+    pub first: Option<Timestamp>,
+    pub last: Option<Timestamp>,
+    /// The time of the oldest line that was read.
+    pub log_from: Option<Timestamp>,
+}
+
+/// Each log that a Pod has: its container, and whether it is of the run before.
+pub fn logs_of(pod: &Object) -> Vec<(&str, bool)> {
+    let all =
+        pod::statuses(pod).map(|(status, _)| status).chain(pod.items("status.ephemeralContainerStatuses"));
+    let both = all.flat_map(|status| [(status, false), (status, true)]);
+    let present = both.filter(|(status, previous)| !previous || status.has("lastState.terminated"));
+    present.map(|(status, previous)| (status.text("name"), previous)).collect()
+}
+
+pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lines: usize) -> Read {
+    let objects = async |list: List| match read::list(cluster, &list).await? {
+        Answer::Objects(objects) => Ok(objects.items.to_vec()),
+        _ => Ok::<_, super::cluster::ApiError>(Vec::new()),
+    };
+    let pods =
+        objects(List { labels: search.labels.clone(), ..List::of(POD, Some(&search.namespace)) }).await?;
+    let mut leaks = Leaks::default();
+    let mut holders = Vec::new();
+    for namespace in search.secrets_from.iter().chain([&search.namespace]) {
+        match objects(List::of(SECRET, Some(namespace))).await {
+            Ok(secrets) => holders.extend(secrets),
+            Err(error) => leaks.unread.push((format!("list secrets in {namespace}"), error.brief())),
+        }
+    }
+    match objects(List::of(CONFIG_MAP, Some(&search.namespace))).await {
+        Ok(maps) => holders.extend(maps),
+        Err(error) => leaks.unread.push((format!("list configmaps in {}", search.namespace), error.brief())),
+    }
+    let holders = Vec::from_iter(holders.iter().chain(&pods));
+    let needles = Needles::new(&holders);
+    leaks.values = needles.values();
+    let staying = pods.iter().filter(|pod| !pod.is_terminating());
+    let wanted: Vec<_> =
+        staying.flat_map(|pod| logs_of(pod).into_iter().map(move |log| (pod, log))).collect();
+    let searched = futures::stream::iter(wanted).map(async |(pod, (container, previous))| {
+        Ok(match read::log(cluster, &pod.address(), container, previous, lines, true).await {
+            Ok(Answer::Text(log)) => {
+                Some((needles.search(pod.name(), container, previous, &log), log.lines().count() >= lines))
+            }
+            Err(error) if error.code != Some(404) => return Err(error),
+            _ => None,
+        })
+    });
+    for result in searched.buffered(CONCURRENT_LOGS).collect::<Vec<_>>().await {
+        match result {
+            Ok(None) => {}
+            Ok(Some((sightings, is_cut))) => {
+                leaks.logs += 1;
+                // Programs print their configuration when they start.
+                if is_cut && sightings.is_empty() {
+                    let what = format!("search the start of each log in {}", search.namespace);
+                    leaks.unread.push((what, format!("only the last {lines} lines were read")));
+                }
+                leaks.sightings.extend(sightings);
+            }
+            Err(error) => leaks.unread.push((format!("get pods/log in {}", search.namespace), error.brief())),
+        }
+    }
+    leaks.unread.dedup_by(|(what, _), (earlier, _)| what == earlier);
+    Ok(Answer::Leaks(leaks))
+}

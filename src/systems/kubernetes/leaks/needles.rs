@@ -1,0 +1,350 @@
+//! Finds the values of Secrets in one log, in any of the forms that they take there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aho_corasick::AhoCorasick;
+use jiff::Timestamp;
+
+use super::Sighting;
+use super::shapes::{has_a_credential, spells_a_credential};
+use crate::plan::ObjectRef;
+use crate::plan::redact::{dump_row, encodings, names_a_secret};
+use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
+use crate::systems::kubernetes::{Json, Object, container};
+use crate::words::pattern;
+
+pub struct Needles {
+    finder: AhoCorasick,
+    /// For each pattern: the Secret, the key, and whether it is encoded.
+    meanings: Vec<(ObjectRef, String, bool)>,
+    /// For a pattern that is only a piece of a value, the value's pieces.
+    pieces: BTreeMap<usize, Vec<String>>,
+}
+
+impl Needles {
+    /// The `holders` are Secrets, ConfigMaps and Pods.
+    pub fn new(holders: &[&Object]) -> Self {
+        // A value that is part of these is no secret to anyone who can read a log.
+        let mut names = Vec::new();
+        for holder in holders.iter().filter(|holder| holder.kind != CONFIG_MAP) {
+            names.extend([holder.name(), holder.namespace().unwrap_or_default()]);
+        }
+        let mut patterns = Vec::new();
+        let mut meanings = Vec::new();
+        let mut pieces = BTreeMap::new();
+        let mut seen = BTreeSet::new();
+        for holder in holders.iter().filter(|holder| !is_a_helm_release(holder)) {
+            for (key, value) in entries(holder) {
+                // Each replica has the same variables.
+                if !seen.insert(value.clone()) && holder.kind != SECRET {
+                    continue;
+                }
+                for part in private::parts(key, &value) {
+                    if names.iter().any(|name| name.contains(part)) {
+                        continue;
+                    }
+                    let mut encoded = private::disguises(part);
+                    encoded.extend(encodings(part));
+                    if let Some(own) = unescaped_pieces(part).filter(|own| own.len() > 1) {
+                        let longest = own.iter().max_by_key(|piece| piece.len()).cloned().unwrap_or_default();
+                        pieces.insert(patterns.len() + encoded.len(), own);
+                        encoded.push(longest);
+                    }
+                    for form in encoded {
+                        patterns.push(form);
+                        meanings.push((holder.reference(), key.to_owned(), true));
+                    }
+                    patterns.push(part.to_owned());
+                    meanings.push((holder.reference(), key.to_owned(), false));
+                }
+            }
+        }
+        Self {
+            finder: AhoCorasick::new(patterns).expect("Secrets are too small to overflow it"),
+            meanings,
+            pieces,
+        }
+    }
+
+    pub fn values(&self) -> usize {
+        self.meanings.iter().filter(|(_, _, encoded)| !encoded).count()
+    }
+
+    pub fn search(&self, pod: &str, container: &str, previous: bool, log: &str) -> Vec<Sighting> {
+        let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
+        let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
+        let dumps = dumps_in(log);
+        for line in log.lines().chain(dumps.iter().map(String::as_str)) {
+            let mut hits = BTreeMap::new();
+            for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
+                if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
+                    let (secret, key, encoded) = &self.meanings[pattern];
+                    *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
+                }
+            }
+            if hits.is_empty() && has_a_credential(line) {
+                hits.insert(None, false);
+            } else if hits.is_empty() && spells_a_credential(line) {
+                hits.insert(None, true);
+            }
+            for (secret, encoded) in hits {
+                let sighting = found.entry(secret).or_insert_with(|| Sighting {
+                    pod: pod.to_owned(),
+                    container: container.to_owned(),
+                    previous,
+                    secret: secret.map(|(secret, key)| (secret.clone(), key.clone())),
+                    encoded,
+                    lines: 0,
+                    first: time(line),
+                    last: None,
+                    log_from: log.lines().next().and_then(time),
+                });
+                sighting.encoded &= encoded;
+                sighting.lines += 1;
+                sighting.first = sighting.first.min(time(line));
+                sighting.last = sighting.last.max(time(line));
+            }
+        }
+        found.into_values().collect()
+    }
+}
+
+/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret.
+fn entries(holder: &Object) -> Vec<(&str, String)> {
+    if holder.kind == SECRET {
+        return holder.data().into_iter().collect();
+    }
+    let variables = container::all(holder.at("spec")).flat_map(|container| container.items("env"));
+    let variables = variables.map(|variable| (variable.text("name"), variable.text("value")));
+    let mut entries = Vec::new();
+    for (name, value) in variables.chain(holder.map("data")) {
+        // A path says where the secret is, and `$(NAME)` which variable has it.
+        if names_a_secret(name) && !value.starts_with(['/', '$']) {
+            entries.push((name, value.to_owned()));
+        }
+    }
+    entries
+}
+
+/// The runs of a value that no format escapes, if it has characters that some do.
+fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
+    let pieces = value.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter));
+    let pieces: Vec<String> = pieces.filter(|piece| !piece.is_empty()).map(str::to_owned).collect();
+    let length: usize = pieces.iter().map(String::len).sum();
+    (length < value.len() && length >= SHORTEST && pieces.iter().any(|piece| piece.len() >= 4))
+        .then_some(pieces)
+}
+
+/// Whether the line has the pieces in their order, with what could be an escape between each two.
+fn has_in_order(line: &str, pieces: &[String]) -> bool {
+    const LONGEST_ESCAPES: usize = 24;
+    let Some((first, others)) = pieces.split_first() else { return false };
+    line.match_indices(first.as_str()).any(|(at, _)| {
+        let mut rest = &line[at + first.len()..];
+        for piece in others {
+            match rest.find(piece.as_str()) {
+                Some(gap @ 1..=LONGEST_ESCAPES) => rest = &rest[gap + piece.len()..],
+                _ => return false,
+            }
+        }
+        true
+    })
+}
+
+/// What each hex dump in the log spells, after the start of its first line. Its rows cut a value in pieces.
+fn dumps_in(log: &str) -> Vec<String> {
+    const BYTES_IN_A_ROW: usize = 16;
+    let mut dumps = Vec::<String>::new();
+    let mut is_in_a_dump = false;
+    for line in log.lines() {
+        let Some(row) = dump_row().captures(line) else {
+            is_in_a_dump = false;
+            continue;
+        };
+        if !is_in_a_dump {
+            dumps.push(line[..row.get_match().start()].to_owned());
+        }
+        is_in_a_dump = true;
+        let pairs = pattern!("[0-9a-fA-F]{2}").find_iter(&row[2]).take(BYTES_IN_A_ROW);
+        let bytes = pairs.filter_map(|pair| u8::from_str_radix(pair.as_str(), 16).ok());
+        if let Some(dump) = dumps.last_mut() {
+            dump.extend(bytes.map(char::from));
+        }
+    }
+    dumps
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::systems::kubernetes::kinds::POD;
+    use crate::words::{hex, join};
+
+    fn found(key: &str, value: &str, log: &str) -> Vec<bool> {
+        let secret =
+            Object::new(SECRET, json!({"metadata": {"name": "s"}, "data": {key: STANDARD.encode(value)}}));
+        let pod = Object::new(POD, json!({"metadata": {"name": "orders-db-0"}}));
+        let mut sightings = Needles::new(&[&secret, &pod]).search("p", "c", false, log);
+        sightings.retain(|sighting| sighting.secret.is_some());
+        sightings.iter().map(|sighting| sighting.encoded).collect()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_value_is_found_at_any_place_in_base64(value in "[0-9][!-~]{9,30}", before in "[a-z]{0,7}", after in "[a-z]{0,4}") {
+            let text = format!("{before}{value}{after}");
+            prop_assert_eq!(found("token", &value, &text), [false]);
+            prop_assert_eq!(found("token", &value, &format!("x={}", STANDARD.encode(&text))), [true]);
+            prop_assert_eq!(found("token", &value, &URL_SAFE_NO_PAD.encode(&text)), [true]);
+        }
+    }
+
+    #[test]
+    fn a_value_that_is_no_setting_is_found_under_any_key() {
+        for value in ["ripple canyon velvet orbit maple", "4000 0566 5566 5556", "x7Kq2mZp9"] {
+            assert_eq!(found("material", value, &format!("loaded {value}")), [false], "{value}");
+        }
+    }
+
+    #[test]
+    fn a_literal_variable_is_searched_for_once_if_it_is_named_like_a_secret() {
+        let replica = |name: &str| {
+            let env = json!([
+                {"name": "DB_PASSWORD", "value": "mellow-otter-41"},
+                {"name": "API_TOKEN", "value": "/run/secrets/token"},
+                {"name": "GREETING", "value": "hello-world-41"},
+            ]);
+            Object::new(POD, json!({"metadata": {"name": name}, "spec": {"containers": [{"env": env}]}}))
+        };
+        let needles = Needles::new(&[&replica("feed-0"), &replica("feed-1")]);
+        assert_eq!(needles.values(), 1);
+        let sightings = needles.search("feed-1", "app", false, "logging in with mellow-otter-41");
+        assert_eq!(sightings[0].secret.as_ref().unwrap().1, "DB_PASSWORD");
+
+        let map = Object::new(
+            CONFIG_MAP,
+            json!({"data": {"DB_PASSWORD": "mellow-otter", "BUILD": "vT7qLm29xKp4Rz"}}),
+        );
+        assert_eq!(Needles::new(&[&map]).values(), 1);
+    }
+
+    #[test]
+    fn a_value_is_found_as_a_list_of_bytes() {
+        let value = "Vq7mZx91kT";
+        let bytes = value.as_bytes();
+        for line in [format!("{bytes:?}"), format!("{bytes:?}").replace(',', ""), hex(bytes).to_uppercase()] {
+            assert_eq!(found("password", value, &line), [true], "{line}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_found_across_the_rows_of_a_dump_and_they_are_masked() {
+        let value = "Vq7mZx91kT4LmX2vTn7K";
+        for (offset, between, width) in
+            [("000000#0  ", " ", 1), ("000000#0: ", " ", 2), ("0x00#0:  ", " ", 2), ("|000000#0| ", " ", 1)]
+        {
+            let mut log = String::new();
+            for (row, bytes) in format!("client_secret={value}").as_bytes().chunks(16).enumerate() {
+                let (digits, text) =
+                    (join(bytes.chunks(width).map(hex), between), String::from_utf8_lossy(bytes));
+                log += &format!("DEBUG {}{digits:48}  |{text}|\n", offset.replace('#', &row.to_string()));
+            }
+            assert_eq!(found("password", value, &log), [false], "{log}");
+            let masked = crate::plan::redact::Redactor::default().text(&log);
+            assert!(masked.lines().all(|row| row.ends_with(" ***")), "{masked}");
+        }
+    }
+
+    #[test]
+    fn a_token_that_is_in_no_secret_is_known_by_its_form() {
+        let part = |text: &str| URL_SAFE_NO_PAD.encode(text);
+        let token =
+            [r#"{"alg":"RS256"}"#, r#"{"sub":"reports"}"#, "a signature of some length"].map(part).join(".");
+        for (line, is_there) in [
+            (format!("token={token}"), true),
+            (format!("> Authorization: Bearer {}", part("an opaque session token")), true),
+            ("connecting to postgres://orders:vT7qLm29xKp4Rz@db:5432/orders".to_owned(), true),
+            ("connecting to postgres://orders:********@db:5432/orders".to_owned(), false),
+            ("DB_PASSWORD=vT7qLm29xKp4Rz".to_owned(), true),
+            (r#"config {"apiKey": "vT7qLm29xKp4Rz"}"#.to_owned(), true),
+            ("DB_PASSWORD=******** next_token=vT7qLm29xKp4Rz".to_owned(), false),
+            ("cannot read password: /run/secrets/vT7qLm29xKp4Rz".to_owned(), false),
+            ("> Authorization: Bearer [REDACTED]".to_owned(), false),
+            ("Authorization: Bearer ************************".to_owned(), false),
+        ] {
+            let sightings = Needles::new(&[]).search("web", "app", false, &line);
+            assert_eq!(sightings.iter().any(|sighting| !sighting.encoded), is_there, "{line}");
+        }
+    }
+
+    #[test]
+    fn what_programs_rightly_print_is_not_searched_for() {
+        for (key, value) in [
+            ("username", "billing-writer"),
+            ("password", "postgres"),
+            ("password", "orders-db"),
+            ("LOG_FORMAT", "structured-json"),
+            ("client-id", "0a1b2c3d4e5f6a7b8c9d"),
+            ("url", "https://api.example.com/v1/orders"),
+        ] {
+            assert_eq!(found(key, value, value), [false; 0], "{key}");
+        }
+        for (key, value) in [
+            ("config", r#"{"client_id": "0a1b2c3d4e5f6a7b8c9d", "zone": "eu-west-1a"}"#),
+            ("url", "postgres://orders-c9x2k7q4w8z1.db.example/orders"),
+        ] {
+            assert_eq!(found(key, value, value), [false; 0], "{value}");
+        }
+        for (value, password) in [
+            ("orders:mellow-otter@tcp(mysql:3306)/orders", "mellow-otter"),
+            ("db.internal:5432:shop:app:mellow-otter\n", "mellow-otter"),
+            ("machine git.example login app password mellow-otter\n", "mellow-otter"),
+            ("<server><password>mellow-otter</password></server>", "mellow-otter"),
+            ("scott/mellow-otter@//oracle:1521/orders", "mellow-otter"),
+            ("[billing]\npepper = vT7qLm29xKp4Rz\n", "vT7qLm29xKp4Rz"),
+        ] {
+            assert_eq!(found("settings", value, &format!("using {password}")), [false], "{value}");
+        }
+        assert_eq!(found("password", "kettle'7-drum", r#"+ PASSWORD='kettle'"'"'7-drum'"#), [true]);
+        assert_eq!(found("password", "kettle'7-drum", "the kettle is on"), [false; 0]);
+        assert_eq!(
+            found("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad0 |"),
+            [true]
+        );
+        assert_eq!(found("password", "mellow-otter#", r#"invalid port ":mellow-otter""#), [true]);
+        assert_eq!(found("special", "Tr0ub4dor&3xyz", "u:Tr0ub4dor%263xyz@db"), [true]);
+        assert_eq!(found("url", "amqp://app:t0p-s3cret@mq/", "login t0p-s3cret"), [false]);
+    }
+
+    #[test]
+    fn a_value_is_found_although_a_config_map_is_named_after_it() {
+        let data = json!({"password": STANDARD.encode("mellow-otter")});
+        let secret = Object::new(SECRET, json!({"metadata": {"name": "db"}, "data": data}));
+        let map = Object::new(CONFIG_MAP, json!({"metadata": {"name": "mellow-otter-settings"}}));
+        assert_eq!(Needles::new(&[&secret, &map]).search("web", "app", false, "using mellow-otter").len(), 1);
+    }
+
+    #[test]
+    fn a_value_is_found_however_a_logger_escapes_it() {
+        let encoded = STANDARD.encode(r#"k7&x<2"q/z 9"#);
+        let secret = Object::new(SECRET, json!({"metadata": {"name": "db"}, "data": {"password": encoded}}));
+        let needles = Needles::new(&[&secret]);
+        for line in [
+            r#"{"password":"k7&x<2\"q/z 9"}"#,
+            r#"{"password":"k7\u0026x\u003c2\"q/z 9"}"#,
+            r#"{"password":"k7&x<2\"q\/z 9"}"#,
+            "<td>k7&amp;x&lt;2&quot;q/z 9</td>",
+            "password=k7%26x%3C2%22q%2Fz+9",
+        ] {
+            assert_eq!(needles.search("web", "app", false, line).len(), 1, "{line}");
+        }
+    }
+}

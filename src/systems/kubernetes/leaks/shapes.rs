@@ -1,0 +1,50 @@
+//! Credentials that are in no Secret that was read, and are known by their form.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use crate::plan::redact::passwords_in_urls;
+use crate::systems::harmless::private::SHORTEST;
+use crate::systems::harmless::{is_mixed, is_plain};
+use crate::words::pattern;
+
+pub fn has_a_credential(line: &str) -> bool {
+    has_a_token(line) || has_a_login(line) || sets_a_password(line)
+}
+
+/// Such as a ServiceAccount's token, or a user's.
+fn has_a_token(line: &str) -> bool {
+    pattern!(
+        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|glpat-|xox[abp]-|sk_live_)[\w-]{20,}"
+    )
+    .is_match(line)
+}
+
+/// A URL with a password that no program has masked. It may be from a file that a vault's agent has written.
+fn has_a_login(line: &str) -> bool {
+    // With a slash, it may be a port and a path, as in an image's `registry:5000/app@sha256`.
+    passwords_in_urls(line).any(|password| !password.contains('/') && is_random_and_unmasked(password))
+}
+
+/// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
+fn sets_a_password(line: &str) -> bool {
+    let settings = pattern!(
+        r#"(?i)(?:password|passwd|(?:api|secret|secret.?access).?key|client.?secret)\\?["']? ?[:=] ?\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
+    );
+    settings.captures_iter(line).any(|setting| is_random_and_unmasked(&setting[1]))
+}
+
+fn is_random_and_unmasked(word: &str) -> bool {
+    (!is_plain(word) || (word.len() >= SHORTEST && is_mixed(word)))
+        && !pattern!(r"(?i)[*$<{\[]|%2a|xxx|redact|hidden|masked").is_match(word)
+}
+
+pub fn spells_a_credential(line: &str) -> bool {
+    pattern!("[A-Za-z0-9+/]{24,}").find_iter(line).any(|word| {
+        let whole = &word.as_str()[..word.len() - word.len() % 4];
+        let text = STANDARD_NO_PAD.decode(whole).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        text.is_some_and(|text| {
+            pattern!(r#"(?i)(secret|passw(or)?d|api[-_]?key)"?\s*[:=]|PRIVATE KEY"#).is_match(&text)
+        })
+    })
+}
