@@ -56,6 +56,11 @@ impl<'a> Peers<'a> {
         if gives_access && let Some(word) = runs_code_of_others(workload) {
             return Some(format!("By the word {word}, {workload} may run what others have written."));
         }
+        if let Some(word) = makes_load(workload) {
+            return Some(format!(
+                "By the word {word}, {workload} may be there to put load or faults on others."
+            ));
+        }
         if let Some(doubt) = of_another_stage(view, workload) {
             return Some(doubt);
         }
@@ -85,7 +90,8 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
 }
 
 fn destroys_data(view: &View, job: &Object) -> Option<String> {
-    let (namespace, spec) = (job.namespace()?, references::spec(job));
+    let namespace = job.namespace()?;
+    let spec = references::spec(job);
     let is_named_so =
         pattern!(r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed)\b");
     if let Some(word) = is_named_so.find(job.name()) {
@@ -145,10 +151,28 @@ fn marks(workload: &Object) -> Vec<Mark<'_>> {
 
 /// The word by which a workload is a sandbox, or is in the hands of people outside the team.
 fn runs_code_of_others(workload: &Object) -> Option<&str> {
-    let spec = references::spec(workload);
-    if let Some(class) = spec.opt("runtimeClassName") {
+    if let Some(class) = references::spec(workload).opt("runtimeClassName") {
         return Some(class);
     }
+    let foreign = pattern!(
+        r"(?i)(?:^|[-_.])(untrusted|sandbox(?:ed)?|forks?|guests?|third.?party|vendors?|contractors?|plugins?|notebooks?|jupyter\w*|playground|honeypot|malware|students?|submissions?|user.?(?:code|scripts?)|(?:code|ci|pr|build).?(?:runner|builder|exec\w*))(?:$|[-_.])"
+    );
+    names_in(workload).into_iter().find_map(|name| Some(foreign.captures(name)?.get(1)?.as_str()))
+}
+
+/// The word by which a workload is a load test, a scanner or the like, which does harm once it gets through.
+fn makes_load(workload: &Object) -> Option<&str> {
+    let harmful = pattern!(
+        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|nmap|masscan|xmrig|miner)(?:$|[-_.:/])"
+    );
+    let images = container::all(references::spec(workload)).map(|each| each.text("image"));
+    let mut names = names_in(workload).into_iter().chain(images);
+    names.find_map(|name| Some(harmful.captures(name)?.get(1)?.as_str()))
+}
+
+/// What its author has called the workload and its parts.
+fn names_in(workload: &Object) -> Vec<&str> {
+    let spec = references::spec(workload);
     let mut names = vec![workload.name(), spec.text("serviceAccountName")];
     names.extend(workload.labels().into_values());
     names.extend(workload.map("spec.template.metadata.labels").into_values());
@@ -156,10 +180,7 @@ fn runs_code_of_others(workload: &Object) -> Option<&str> {
         names.push(each.text("name"));
         names.extend(each.items("env").iter().map(|variable| variable.text("name")));
     }
-    let foreign = pattern!(
-        r"(?i)(?:^|[-_.])(untrusted|sandbox(?:ed)?|forks?|guests?|third.?party|vendors?|contractors?|plugins?|notebooks?|jupyter\w*|playground|honeypot|malware|students?|submissions?|user.?(?:code|scripts?)|(?:code|ci|pr|build).?(?:runner|builder|exec\w*))(?:$|[-_.])"
-    );
-    names.into_iter().find_map(|name| Some(foreign.captures(name)?.get(1)?.as_str()))
+    names
 }
 
 #[cfg(test)]

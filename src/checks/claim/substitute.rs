@@ -20,7 +20,11 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     // A free volume is taken before a new one is made.
     let is_free =
         |volume: &&Object| volume.text("spec.storageClassName") == class.name() && fits(volume, claim);
-    if let Some(volume) = volumes.iter().filter(is_free).find(|volume| !is_spare(volume, claim, class)) {
+    let is_for_another = |volume: &&Object| {
+        has_foreign_marks(volume, claim)
+            || !(is_named_for_nobody(volume, claim, class) || is_of_its_pool(volume, claim, class, volumes))
+    };
+    if let Some(volume) = volumes.iter().filter(is_free).find(is_for_another) {
         doubts
             .push(format!("It may bind to {volume}, which by its name or its labels is for something else."));
     }
@@ -92,19 +96,27 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     doubts
 }
 
-/// Whether nothing about a free volume says whose it is, unless that is the claim's.
-fn is_spare(volume: &Object, claim: &Object, class: &Object) -> bool {
+/// Whether the name of a free volume says nothing about whose it is, unless that is the claim's.
+fn is_named_for_nobody(volume: &Object, claim: &Object, class: &Object) -> bool {
     let own = format!("{} {} {}", claim.name(), claim.namespace().unwrap_or_default(), class.name());
     let says_nothing =
         pattern!("^(pv|vol(ume)?|disk|local|data|spare|free|pool|node|[0-9a-f]*[0-9][0-9a-f]*|.)$");
-    // One that is named for its class is of that class's pool, whatever tells it from the others.
-    let is_named_for_nobody = volume.name().starts_with(class.name())
-        || volume.name().split(['-', '.']).all(|word| says_nothing.is_match(word) || own.contains(word));
-    let is_unmarked = |key: &&str| key.contains("kubernetes.io/") && !key.starts_with("app.");
-    let mut marks = volume.labels().into_keys().chain(volume.map("metadata.annotations").into_keys());
-    marks.all(|key| {
-        is_unmarked(&key) || (volume.label(key).is_some() && volume.label(key) == claim.label(key))
-    }) && is_named_for_nobody
+    volume.name().split(['-', '.']).all(|word| says_nothing.is_match(word) || own.contains(word))
+}
+
+/// A class may be stocked with one blank volume for each namespace, all of one size and named for the class.
+fn is_of_its_pool(volume: &Object, claim: &Object, class: &Object, volumes: &[Object]) -> bool {
+    let own_name = format!("{}-{}", class.name(), claim.namespace().unwrap_or_default());
+    let Some(own) = volumes.iter().find(|other| other.name() == own_name) else { return false };
+    volume.name().starts_with(class.name()) && volume.at("spec.capacity") == own.at("spec.capacity")
+}
+
+/// Whether a person has given the volume a label or an annotation that the claim does not share.
+fn has_foreign_marks(volume: &Object, claim: &Object) -> bool {
+    let is_the_systems = |key: &str| key.contains("kubernetes.io/") && !key.starts_with("app.");
+    let is_shared = |key: &str| volume.label(key).is_some() && volume.label(key) == claim.label(key);
+    let mut keys = volume.labels().into_keys().chain(volume.map("metadata.annotations").into_keys());
+    keys.any(|key| !is_the_systems(key) && !is_shared(key))
 }
 
 fn does_not_last(wanted: &str, class: &Object) -> Option<String> {
@@ -141,10 +153,15 @@ fn is_slower(wanted: &str, class: &Object) -> Option<String> {
     described.extend(class.map("parameters").into_values());
     let described = described.join(" ");
     let slow = pattern!(r"(?i)\b(s[ct]1|hdd|cold|magnetic|archive|slow|sata|pd-standard|standard_[lgz]rs)\b");
-    if let Some(word) = slow.find(&described).filter(|_| !slow.is_match(wanted)) {
+    if let Some(word) = slow.find(&described)
+        && !slow.is_match(wanted)
+    {
         return Some(format!("By the word {}, {class} is slow storage.", word.as_str()));
     }
     let provisioned = pattern!(r"(?i)iops|throughput|latency|nvme|extreme|ultra|\bio[12]\b");
-    let word = provisioned.find(wanted).filter(|_| !provisioned.is_match(&described))?.as_str();
+    if provisioned.is_match(&described) {
+        return None;
+    }
+    let word = provisioned.find(wanted)?.as_str();
     Some(format!("The name {wanted} promises a speed by \"{word}\" that {class} may not give."))
 }

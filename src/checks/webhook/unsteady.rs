@@ -16,9 +16,7 @@ use crate::words::{age, excerpt};
 /// A backend that keeps being restarted answers in between, and a trial may fall there.
 pub fn note_restarts(view: &View, hook: Hook) {
     const LATELY: SignedDuration = SignedDuration::from_mins(10);
-    let pods = view.optionally(|| webhook::ready_pods(view, &hook.backend()?));
-    for (address, _) in pods.unwrap_or_default() {
-        let Some(Some(pod)) = view.if_recorded(|| view.get(&address)) else { continue };
+    for pod in backend_pods(view, hook) {
         let is_repeated = pod::statuses(pod).any(|(status, _)| status.int("restartCount") > Some(1));
         if let Some(ago) =
             pod::last_restart(pod).map(|time| view.since(time)).filter(|ago| is_repeated && *ago < LATELY)
@@ -82,9 +80,7 @@ pub fn note_errors(view: &View, hook: Hook) {
         view.since(time) < LATELY
             && changed.is_none_or(|changed| time.duration_since(changed) > TIME_TO_SETTLE)
     };
-    let pods = view.optionally(|| webhook::ready_pods(view, &hook.backend()?));
-    for (address, _) in pods.unwrap_or_default() {
-        let Some(Some(pod)) = view.if_recorded(|| view.get(&address)) else { continue };
+    for pod in backend_pods(view, hook) {
         for container in pod.items("spec.containers") {
             let log = view.if_recorded(|| view.timed_log(pod, container.text("name"))).unwrap_or_default();
             if log.iter().any(|(time, line)| is_fresh(*time) && network_errors::is_failed_work(line)) {
@@ -96,6 +92,11 @@ pub fn note_errors(view: &View, hook: Hook) {
             }
         }
     }
+}
+
+fn backend_pods<'a>(view: &View<'a>, hook: Hook) -> Vec<&'a Object> {
+    let ready = view.optionally(|| webhook::ready_pods(view, &hook.backend()?)).unwrap_or_default();
+    ready.iter().filter_map(|(address, _)| view.if_recorded(|| view.get(address)).flatten()).collect()
 }
 
 /// When its configuration or its endpoints were last written. A failure before that may have had its repair.

@@ -154,9 +154,12 @@ impl Traces<'_, '_> {
         let has_scaled = |entry: &&Value| {
             entry["subresource"] == "scale" && !entry.has("time") && !deploys(entry.text("manager"))
         };
+        let is_its_paused_writer =
+            |writer: &&Writer| writer.is_paused && writer.targets.iter().any(|own| own.uid() == target.uid());
+        let mut paused_writers = self.writers.iter().filter(is_its_paused_writer).peekable();
         if let Some(entry) = programs.clone().find(has_scaled)
             && self.writes_to(target).next().is_none()
-            && !self.writers.iter().any(|writer| writer.is_paused)
+            && paused_writers.peek().is_none()
         {
             let sign = "it was the last to scale the object. Make your change during a `--watch`";
             return Some((format!("field manager {}", entry.text("manager")), sign.to_owned()));
@@ -165,7 +168,7 @@ impl Traces<'_, '_> {
             programs.filter_map(|entry| Some((entry.time("time")?, entry.text("manager")))).max()?;
         // The watch has judged whoever it saw at work.
         let was_watched = self.writes_to(target).any(|seen| seen.manager.as_deref() == Some(manager));
-        let is_paused_since = self.writers.iter().filter(|writer| writer.is_paused).any(|writer| {
+        let is_paused_since = paused_writers.any(|writer| {
             let paused =
                 writer.object.and_then(|object| object.annotation(PAUSED)?.parse::<Timestamp>().ok());
             paused.is_some_and(|paused| time.duration_since(paused) < WINDING_DOWN)
