@@ -167,7 +167,7 @@ fn repair(scene: &Scene, lack: &Lack, pick: Pick) -> Result<(Finding, Step)> {
         Motive::Failure
     } else {
         Motive::Unproven(
-            "Nothing that runs as it is known to fail for this, so it may not need the right.".into(),
+            "No Pod that runs as it is known to fail for this, so the right may be withheld on purpose.".into(),
         )
     };
     let mut repair =

@@ -23,7 +23,6 @@ pub struct Misdirected<'a> {
 /// These are leads for a decision, so a read that fails only means fewer of them.
 pub fn find<'a>(scene: &Scene<'a>, account: &Subject, access: &Access) -> Vec<Misdirected<'a>> {
     let view = scene.view;
-    let Subject::ServiceAccount { name: own_name, .. } = account else { return Vec::new() };
     let local = access
         .namespace
         .as_deref()
@@ -32,10 +31,7 @@ pub fn find<'a>(scene: &Scene<'a>, account: &Subject, access: &Access) -> Vec<Mi
     let mut found = Vec::new();
     for binding in local.into_iter().chain(global).flatten() {
         for (index, subject) in rbac::subjects_of(binding).iter().enumerate() {
-            let Subject::ServiceAccount { namespace, name } = subject else { continue };
-            let is_neighbour = namespace == scene.namespace;
-            let is_in_use = || scene.cases.iter().any(|case| case.workload.account() == *subject);
-            if subject == account || !(is_neighbour || name == own_name) || is_in_use() {
+            if !may_be_meant_for(scene, subject, account) {
                 continue;
             }
             let Some(role) = view.optionally(|| view.get(&rbac::role_of(binding))).flatten() else {
@@ -45,15 +41,7 @@ pub fn find<'a>(scene: &Scene<'a>, account: &Subject, access: &Access) -> Vec<Mi
             if !rights.allows(access) || rights.has_wildcards() {
                 continue;
             }
-            let named = view.optionally(|| view.get(&SERVICE_ACCOUNT.at(Some(namespace), name)));
-            let is_absent = matches!(named, Some(None));
-            let how = match (is_neighbour, is_absent) {
-                (true, true) => ", which does not exist".to_owned(),
-                (true, false) => ", which nothing here runs as".to_owned(),
-                (false, true) => format!(" in {namespace}, which does not exist"),
-                // Another namespace's account of the same name is that namespace's own business.
-                (false, false) => continue,
-            };
+            let Some((how, is_absent)) = what_is_wrong(scene, subject) else { continue };
             let evidence = format!("{binding} would allow {access}, but it names {subject}{how}");
             found.push(Misdirected { binding, rights, index, is_absent, evidence });
             break;
@@ -61,6 +49,49 @@ pub fn find<'a>(scene: &Scene<'a>, account: &Subject, access: &Access) -> Vec<Mi
     }
     found.sort_by_key(|misdirected| !misdirected.is_absent);
     found
+}
+
+fn may_be_meant_for(scene: &Scene, subject: &Subject, account: &Subject) -> bool {
+    let Subject::ServiceAccount { name: own_name, .. } = account else { return false };
+    match subject {
+        Subject::ServiceAccount { namespace, name } => {
+            let is_in_use = scene.cases.iter().any(|case| case.workload.account() == *subject);
+            subject != account && (namespace == scene.namespace || name == own_name) && !is_in_use
+        }
+        // An account's user name is `system:serviceaccount:NAMESPACE:NAME`, and its group has an `s` more.
+        Subject::User(name) | Subject::Group(name) => {
+            let group = format!("system:serviceaccounts:{}", scene.namespace);
+            let user = format!("system:serviceaccount:{}:{own_name}", scene.namespace);
+            let is_right = *subject == Subject::Group(group) || *subject == Subject::User(user);
+            let parts: Vec<&str> = name.split(':').collect();
+            let is_for_it = match parts[..] {
+                [bare] => bare == own_name,
+                [.., namespace, last] => {
+                    last == scene.namespace || (namespace == scene.namespace && last == own_name)
+                }
+                [] => false,
+            };
+            is_for_it && !is_right
+        }
+        Subject::Operator => false,
+    }
+}
+
+/// The end of a sentence about the subject, and whether it is known to stand for nobody.
+fn what_is_wrong(scene: &Scene, subject: &Subject) -> Option<(String, bool)> {
+    let Subject::ServiceAccount { namespace, name } = subject else {
+        return Some((", which is not how the API server names the account".to_owned(), false));
+    };
+    let named = scene.view.optionally(|| scene.view.get(&SERVICE_ACCOUNT.at(Some(namespace), name)));
+    let is_absent = matches!(named, Some(None));
+    let how = match (namespace == scene.namespace, is_absent) {
+        (true, true) => ", which does not exist".to_owned(),
+        (true, false) => ", which nothing here runs as".to_owned(),
+        (false, true) => format!(" in {namespace}, which does not exist"),
+        // Another namespace's account of the same name is that namespace's own business.
+        (false, false) => return None,
+    };
+    Some((how, is_absent))
 }
 
 /// Makes each binding name the account: in the place of a subject that does not exist, or else beside it.

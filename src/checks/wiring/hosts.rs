@@ -8,6 +8,7 @@ use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
 use crate::checks::{Scene, dial, network_errors};
 use crate::plan::Finding;
+use crate::systems::kubernetes::kinds::{SERVICE, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{excerpt, pattern};
 
@@ -38,6 +39,39 @@ pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, containe
     let mut flaw = dial::no_service(scene, index, &workload.id.to_string(), site, container)?;
     flaw.finding.evidence.push(format!("{} logs: {}", pod.name(), excerpt(line)));
     Some(flaw)
+}
+
+/// A StatefulSet's Pods have names only by the Service of its `serviceName`. Many do without, so this is a
+/// fault only if a workload logs that it cannot resolve one.
+pub fn unnamed_members<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> {
+    let set = scene.cases[index].workload.top;
+    let name = set.text("spec.serviceName");
+    if set.kind != STATEFUL_SET || name.is_empty() || scene.view.is_scan() {
+        return None;
+    }
+    if scene.list(SERVICE)?.iter().any(|service| service.name() == name) {
+        return None;
+    }
+    let is_about_a_member = |line: &str| {
+        let mut hosts = pattern!(r"([a-z0-9-]+)-[0-9]+\.([a-z0-9-]+)").captures_iter(line);
+        network_errors::is_dns_failure(line) && hosts.any(|host| host[1] == *set.name() && host[2] == *name)
+    };
+    let mut cases = Vec::new();
+    let mut evidence = Vec::new();
+    for (caller, case) in scene.cases.iter().enumerate().filter(|(_, case)| !case.has_ended()) {
+        if let Some(line) = scene.complaint(case, is_about_a_member) {
+            cases.push(caller);
+            evidence.push(line);
+        }
+    }
+    if cases.is_empty() {
+        return None;
+    }
+    let summary = format!("The Pods of {set} have no names: its Service {name} does not exist");
+    let finding = Finding::fault("host", set.reference(), summary)
+        .evidence(evidence)
+        .advice(format!("Create Service {name} with `clusterIP: None` and the selector of {set}."));
+    Some(Flaw { cases, ..Flaw::new(finding, None) })
 }
 
 /// A URL that takes TCP, for a port that the Service forwards only in another protocol.

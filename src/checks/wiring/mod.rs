@@ -87,6 +87,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
                 }
             }
         }
+        flaws.extend(hosts::unnamed_members(scene, index));
         flaws.extend(references(scene, index));
         flaws.extend(injected(scene, plan, index));
         let own = services.iter().zip(&servers).filter(|(_, cases)| cases.contains(&index));
