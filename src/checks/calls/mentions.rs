@@ -33,13 +33,8 @@ impl From<regex::Captures<'_>> for Mention {
 
 pub fn in_variable(name: &str, value: &str, env: &Env) -> Vec<Mention> {
     let name = name.to_ascii_uppercase();
-    // These name the Pod itself, its callers, or hosts to avoid.
-    if pattern!("NO_PROXY|ALLOWED|CORS|ORIGIN|LISTEN|BIND|ADVERTISE|PUBLIC|REDIRECT|ROOT_URL|EXTERNAL")
-        .is_match(&name)
-    {
-        return Vec::new();
-    }
-    if is_switched_off(&name, env) {
+    let is_its_own_address = pattern!("ORIGIN|LISTEN|BIND|ADVERTISE|PUBLIC|REDIRECT|ROOT_URL|EXTERNAL").is_match(&name);
+    if is_its_own_address || is_a_filter(&name) || is_switched_off(&name, env) {
         return Vec::new();
     }
     let mut mentions = in_text(value);
@@ -59,6 +54,14 @@ pub fn in_variable(name: &str, value: &str, env: &Env) -> Vec<Mention> {
         ));
     }
     mentions
+}
+
+/// Whether a variable or a flag of this name lists hosts to let in or to keep away from.
+fn is_a_filter(name: &str) -> bool {
+    pattern!(
+        "(?i)no.proxy|allowed|cors|deny|denied|blocked|(allow|block|black|white).?list|exclude|ignore|forbidden|bypass|trusted"
+    )
+    .is_match(name)
 }
 
 /// `VAULT_ENABLED=false` says that nothing calls `VAULT_URL`.
@@ -81,8 +84,17 @@ fn uncommented(text: &str) -> String {
         .into_owned()
 }
 
+/// The text with spaces in place of the long flags that are filters.
+fn without_filters(text: &str) -> String {
+    let blank = |flag: &regex::Captures| {
+        if is_a_filter(&flag[1]) { " ".repeat(flag[0].len()) } else { flag[0].to_owned() }
+    };
+    // After a space, a URL may be what the command calls, as in `curl --ignore-content-length URL`.
+    pattern!(r"--([\w.-]+)(?:=\S+| [\w.-]+:[0-9]\S*)").replace_all(text, blank).into_owned()
+}
+
 pub fn in_command(text: &str) -> Vec<Mention> {
-    let text = uncommented(text);
+    let text = without_filters(&uncommented(text));
     let after_flag = pattern!(
         r#"(?:\s-h\s*|\s--host[ =]|\b(?:nslookup|getent hosts|nc|ncat|curl|wget)(?:\s+-\S+(?:\s+[0-9]+)?)*\s+)["']?([a-z][a-z0-9.-]*|[0-9]+(?:\.[0-9]+){3})["']?(?:\s+(?:-p\s*)?["']?([0-9]+)["']?)?(?:[\s;)/]|$)"#
     );
@@ -128,6 +140,7 @@ fn in_text(text: &str) -> Vec<Mention> {
     let forms = [
         pattern!(r#"(?:^|[\s,="'(])([a-z][a-z0-9.-]*|[0-9]+(?:\.[0-9]+){3}):([0-9]{2,5})(?:$|[\s,/"');])"#),
         pattern!(r"(?i)\b(?:host|server)=([a-z0-9][a-z0-9.-]*)(?:[ ;]port=([0-9]+))?"),
+        pattern!(r"jdbc:oracle:\S*@(?://)?([a-z0-9][a-z0-9.-]*):([0-9]+)"),
     ];
     // The variables that the kubelet sets for each Service.
     let linked = pattern!(r"\$[{(]?([A-Z0-9_]+)_SERVICE_HOST").captures_iter(text).map(|found| Mention {
@@ -172,6 +185,9 @@ mod tests {
             ("VAULT_URL", "http://vault:8200", ""),
             ("OTEL_SERVICE_NAME", "checkout", ""),
             ("CORS_ORIGINS", "https://shop.example", ""),
+            ("SSRF_DENYLIST", "vault:8200,http://backoffice", ""),
+            ("BLOCK_STORE_URL", "http://blocks", "blocks:80"),
+            ("JDBC_URL", "jdbc:oracle:thin:app/pw@oracle:1521/orders", "oracle:1521"),
             ("DSN", "postgres://app:pw@db.data:5432/shop", "db.data:5432"),
             ("KAFKA", "kafka-a:9092", "kafka-a:9092"),
             ("BROKERS", "a:9092,b:9093,c:9094", "a:9092 b:9093 c:9094"),
@@ -192,5 +208,11 @@ mod tests {
         ] {
             assert_eq!(show(in_command(command)), expected, "{command}");
         }
+    }
+
+    #[test]
+    fn a_host_that_a_flag_rules_out_is_not_called() {
+        let command = "fetch --deny-hosts=vault:8200 --exclude admin:9000 --ignore-errors http://api:8080";
+        assert_eq!(show(in_command(command)), "api:8080");
     }
 }

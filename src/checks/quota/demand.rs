@@ -20,6 +20,8 @@ pub enum Asker {
     Step(String),
     /// Known only from the event that records its refusal.
     Other,
+    /// A program that creates objects itself, and is known only from the refusal in its log.
+    Client,
 }
 
 pub struct Demand<'a> {
@@ -28,7 +30,7 @@ pub struct Demand<'a> {
     /// The spec, if it asks for Pods.
     pub pod: Option<&'a Value>,
     /// For a Pod, what it is known to be charged at least: webhooks may add to its template.
-    known: Usage,
+    pub known: Usage,
     /// Zero for a Pod that replaces another: it needs no more room, but a quota that is already
     /// exceeded refuses it.
     pub count: usize,
@@ -39,7 +41,7 @@ impl Demand<'_> {
     pub fn usage(&self, quota: &Object, defaults: &Usage) -> Usage {
         let mut usage = match self.pod {
             Some(spec) if quota::covers_pod(quota, spec, defaults) => quota::pod_usage(spec, defaults),
-            None if !quota::is_scoped(quota) || matches!(self.asker, Asker::Other) => Usage::new(),
+            None if !quota::is_scoped(quota) || matches!(self.asker, Asker::Other | Asker::Client) => Usage::new(),
             _ => return Usage::new(),
         };
         quota::raise(&mut usage, &self.known);

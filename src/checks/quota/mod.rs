@@ -3,6 +3,7 @@
 //! A quota that is full with nothing waiting is left alone. A ban, a demand far above what runs and a backlog of
 //! Jobs are each the operator's decision, since the quota may be doing what it is for.
 
+mod clients;
 mod defaults;
 mod demand;
 mod history;
@@ -46,7 +47,13 @@ struct Short<'d> {
 
 /// Call this once the other repairs are planned: they may need room too.
 pub fn check(scene: &Scene, draft: &mut Draft, answers: &Answers) {
-    let (Some(quotas), ranges) = (scene.list(QUOTA), scene.list(LIMIT_RANGE)) else { return };
+    if !scene.view.is_scan() {
+        for finding in clients::other_refusals(scene) {
+            draft.plan.find(finding);
+        }
+    }
+    let ranges = scene.list(LIMIT_RANGE);
+    let Some(quotas) = scene.list(QUOTA) else { return };
     let reads = scene.view.track();
     scene.view.objects(Scene::events_request(scene.namespace));
     let demands = demand::all(scene, draft);
@@ -56,7 +63,12 @@ pub fn check(scene: &Scene, draft: &mut Draft, answers: &Answers) {
         }
         None => Usage::new(),
     };
-    let others: Vec<Vec<Demand>> = quotas.iter().map(|quota| demand::from_events(scene, quota)).collect();
+    let mut others = Vec::new();
+    for quota in quotas {
+        let mut refused = demand::from_events(scene, quota);
+        refused.extend(clients::demands(scene, quota));
+        others.push(refused);
+    }
     let mut short = Vec::new();
     for (quota, others) in quotas.iter().zip(&others) {
         let mut asking: Vec<&Demand> = demands.iter().chain(others).collect();
@@ -66,7 +78,7 @@ pub fn check(scene: &Scene, draft: &mut Draft, answers: &Answers) {
         }
         let workload = |demand: &Demand| match demand.asker {
             Asker::Case(case) => Some(scene.cases[case].workload.top),
-            Asker::Step(_) | Asker::Other => None,
+            Asker::Step(_) | Asker::Other | Asker::Client => None,
         };
         let askers = for_all.iter().flat_map(|shortfall| &shortfall.askers);
         let backlogs = backlog::among(askers.filter_map(|demand| workload(demand)));
@@ -150,6 +162,13 @@ fn why_a_brake(scene: &Scene, short: &Short) -> Option<String> {
     ))
 }
 
+/// A log shows one refusal at a time, whatever is queued behind it.
+fn unknown_demand(short: &Short) -> Option<String> {
+    let mut askers = short.for_all.iter().flat_map(|shortfall| &shortfall.askers);
+    let demand = askers.find(|demand| matches!(demand.asker, Asker::Client))?;
+    Some(format!("Only a log tells of {}, so more of it may be waiting.", demand.name))
+}
+
 /// A platform that sells or shares out room says on the Namespace how much each gets.
 fn set_by_the_namespace(scene: &Scene, quota: &Object) -> Option<String> {
     let namespace = scene.view.if_recorded(|| scene.view.get(&NAMESPACE.at(None, scene.namespace)))??;
@@ -180,6 +199,7 @@ fn repair(scene: &Scene, draft: &Draft, short: &Short, is_only: bool, answers: &
         .iter()
         .find_map(|shortfall| shortfall.runaway(scene))
         .or_else(|| why_a_brake(scene, short))
+        .or_else(|| unknown_demand(short))
         .or_else(|| set_by_the_namespace(scene, quota))
         .or_else(|| short.for_one.iter().find_map(|shortfall| shortfall.would_be_wasted(scene)))
         .or_else(|| {
@@ -280,7 +300,7 @@ fn plan(scene: &Scene, draft: &mut Draft, short: &Short, repair: Repair) {
                     draft.plan.sequence(&id, step);
                     draft.plan.blocks(&id, step);
                 }
-                Asker::Other => {}
+                Asker::Other | Asker::Client => {}
             }
         }
         let amounts = [

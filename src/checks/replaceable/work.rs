@@ -181,7 +181,8 @@ fn tells_of_work_in_hand(line: &str) -> bool {
     pattern!(
         r"(?xi) \b[0-9.]+\ ?%\ (done|complete)|\b(eta|progress|remaining|elapsed)\b|\bat\ [0-9.]+%
         | \b(step|epoch|chunk|batch|frame|segment|part|page|shard|table|row|file|item)s?[\ =:]+[0-9,]+\ ?(/|of)\ ?[0-9]
-        | \b(transcod|render|export|import|upload|train|migrat|reindex|backfill|restor|compact|replay|record|stream)ing\b
+        | \b[0-9,]+\ ?(/|of)\ ?[0-9,]{3,}\ [a-z]+s\b
+        | \b(transcod|render|export|import|upload|train|migrat|(re)?index|rebuild|resync|rebalanc|backfill|restor|compact|replay|record|stream)ing\b
         | \b[1-9][0-9,]*\ (\w+\ ){0,2}(sessions?|calls?|players?|viewers?|participants?|websockets?|streams?|match(es)?|subscribers?|terminals?)\b
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
@@ -205,6 +206,8 @@ mod tests {
             ("0 active sessions", false),
             ("cache hit ratio 93%", false),
             ("job 8812: chunk 41/900", true),
+            ("copied 6100 of 9000 segments", true),
+            ("rebuilding the index", true),
             ("transcoding film-7.mkv", true),
             ("212 live websocket sessions", true),
             ("1800 events not yet flushed", true),

@@ -228,25 +228,46 @@ fn fails_with_the_current_value<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) 
         .then(|| format!("The log of {current}, which has the current values, could not be read"))
 }
 
-/// A Pod that runs with an earlier value, and has never failed, may be loading its data. A new one would start over.
+/// A Pod that is not Ready, and has never failed, may be loading its data. A new one would start over.
 fn may_be_starting<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
-    let mut with_a_value = survey.differences().filter(|(_, difference)| !difference.is_blank());
-    let (pod, difference) = with_a_value.find(|(pod, _)| {
+    for (pod, difference) in survey.differences() {
+        if pod::is_ready(pod) || !survey.is_victim(pod) || pod::last_restart(pod).is_some() {
+            continue;
+        }
+        if difference.is_blank() && !may_do_without(scene, survey, pod, difference) {
+            continue;
+        }
         let is_explained = |line: &str| {
             let mut own = survey.differences().filter(|(other, _)| other.uid() == pod.uid());
-            network_errors::is_any_error(line) && own.any(|(_, difference)| is_about(line, difference))
+            own.any(|(_, difference)| {
+                (network_errors::is_any_error(line) && is_about(line, difference))
+                    || (difference.is_blank() && line.contains(&difference.name))
+            })
         };
-        !pod::is_ready(pod)
-            && survey.is_victim(pod)
-            && pod::last_restart(pod).is_none()
-            && !latest_lines(scene.view, pod, pod.at("spec")).any(is_explained)
-    })?;
-    Some(format!("{pod} logs no error about its {}, so that may not be why it is not Ready", difference.name))
+        if !latest_lines(scene.view, pod, pod.at("spec")).any(is_explained) {
+            let name = &difference.name;
+            return Some(format!("{pod} logs no error about its {name}, so that may not be why it is not Ready"));
+        }
+    }
+    None
+}
+
+/// A variable that is unset explains a Pod that is not Ready, unless something about the two says otherwise.
+fn may_do_without<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, pod: &'a Object, difference: &Difference) -> bool {
+    let only_reports = pattern!("^(OTEL|DD|SENTRY|JAEGER|STATSD|NEW_RELIC|LOG|METRICS|TRAC(E|ING))_");
+    let is_busy = || {
+        let last = latest_lines(scene.view, pod, pod.at("spec")).next();
+        last.is_some_and(|line| !network_errors::is_any_error(line))
+    };
+    only_reports.is_match(&difference.name)
+        || !caution::kept_in_the_pod(pod.at("spec")).is_empty()
+        || (has_the_rest_of_its_source(survey, pod, difference) && is_busy())
 }
 
 /// Whether an error has the setting's name or its value, or is of the kind that a wrong address or login gives.
 fn is_about(error: &str, difference: &Difference) -> bool {
-    let (lowered, name) = (error.to_lowercase(), difference.name.to_lowercase());
+    let lowered = error.to_lowercase();
+    let name = difference.name.to_lowercase();
     let is_named = lowered.contains(name.rsplit('/').next().unwrap_or(&name))
         || difference.running.is_some_and(|value| value.len() > 5 && error.contains(value));
     let leads_somewhere = difference.is_file()

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Case, PODS_HEARD, Scene};
-use crate::systems::kubernetes::{Json, pod};
+use crate::systems::kubernetes::{Json, Object, pod};
 use crate::words::excerpt;
 
 /// The time that a change takes to reach every Node, and a call that was on its way to end.
@@ -16,15 +16,26 @@ const FAILURES_COMPARED: usize = 10;
 
 const BETWEEN_OUTAGES: SignedDuration = SignedDuration::from_mins(5);
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
     /// The latest failure that one of the case's containers has logged, as evidence, if such failures go on.
     /// `changed` is the time of the last change that may have repaired them.
     pub fn ongoing_failure(
         &self,
-        case: &Case,
+        case: &Case<'a>,
         changed: Option<Timestamp>,
         is_a_failure: impl Fn(&str) -> bool,
     ) -> Option<String> {
+        let (pod, line) = self.ongoing_line(case, changed, is_a_failure)?;
+        Some(format!("{} logs: {}", pod.name(), excerpt(line)))
+    }
+
+    /// The same line in full, and the Pod that logged it.
+    pub fn ongoing_line(
+        &self,
+        case: &Case<'a>,
+        changed: Option<Timestamp>,
+        is_a_failure: impl Fn(&str) -> bool,
+    ) -> Option<(&'a Object, &'a str)> {
         for pod in case.workload.active_pods().take(PODS_HEARD) {
             // A program that ends on its first failure logs only one in each run.
             let is_crashing = pod::last_restart(pod).is_some() && !pod::is_ready(pod);
@@ -37,7 +48,7 @@ impl Scene<'_> {
                 let failures: Vec<usize> = failures.take(FAILURES_COMPARED).collect();
                 let Some(&last) = failures.first() else { continue };
                 if is_crashing || keeps_its_rhythm(&log, &failures, self.view.now()) {
-                    return Some(format!("{} logs: {}", pod.name(), excerpt(log[last].1)));
+                    return Some((pod, log[last].1));
                 }
             }
         }

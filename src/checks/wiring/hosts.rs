@@ -41,25 +41,24 @@ pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, containe
     Some(flaw)
 }
 
-/// A StatefulSet's Pods have names only by the Service of its `serviceName`. Many do without, so this is a
-/// fault only if a workload logs that it cannot resolve one.
+/// A StatefulSet's Pods have names only under the Service of its `serviceName`. Many do without, so this is a fault
+/// only if a workload logs that it cannot resolve one.
 pub fn unnamed_members<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> {
     let set = scene.cases[index].workload.top;
+    if set.kind != STATEFUL_SET || scene.view.is_scan() {
+        return None;
+    }
     let name = set.text("spec.serviceName");
-    if set.kind != STATEFUL_SET || name.is_empty() || scene.view.is_scan() {
-        return None;
-    }
-    if scene.list(SERVICE)?.iter().any(|service| service.name() == name) {
-        return None;
-    }
+    let exists = scene.list(SERVICE)?.iter().any(|service| service.name() == name);
     let is_about_a_member = |line: &str| {
         let mut hosts = pattern!(r"([a-z0-9-]+)-[0-9]+\.([a-z0-9-]+)").captures_iter(line);
-        network_errors::is_dns_failure(line) && hosts.any(|host| host[1] == *set.name() && host[2] == *name)
+        network_errors::is_dns_failure(line)
+            && hosts.any(|host| host[1] == *set.name() && (!exists || host[2] != *name))
     };
     let mut cases = Vec::new();
     let mut evidence = Vec::new();
     for (caller, case) in scene.cases.iter().enumerate().filter(|(_, case)| !case.has_ended()) {
-        if let Some(line) = scene.complaint(case, is_about_a_member) {
+        if let Some(line) = scene.view.optionally(|| scene.complaint(case, is_about_a_member)) {
             cases.push(caller);
             evidence.push(line);
         }
@@ -67,10 +66,14 @@ pub fn unnamed_members<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> 
     if cases.is_empty() {
         return None;
     }
-    let summary = format!("The Pods of {set} have no names: its Service {name} does not exist");
-    let finding = Finding::fault("host", set.reference(), summary)
+    let cause = match (name, exists) {
+        ("", _) => "it has no serviceName".to_owned(),
+        (_, false) => format!("its serviceName is {name}, and there is no such Service"),
+        (_, true) => format!("its serviceName is {name}, and they are called under another"),
+    };
+    let finding = Finding::fault("host", set.reference(), format!("The Pods of {set} do not resolve: {cause}"))
         .evidence(evidence)
-        .advice(format!("Create Service {name} with `clusterIP: None` and the selector of {set}."));
+        .advice("Make the serviceName, a headless Service and the callers agree. A serviceName cannot be patched.");
     Some(Flaw { cases, ..Flaw::new(finding, None) })
 }
 
