@@ -85,6 +85,20 @@ fn pods_that_outlived_the_fix_are_restarted_and_a_leak_that_goes_on_fails_the_st
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_value_that_a_pod_still_has_is_found_after_its_secret_has_changed() {
+    let lab = Namespace::new("half-rotated");
+    lab.build(&format!(
+        "k create secret generic api --from-literal=token={SECRET}
+         deployment web 'echo using $token; sleep 2; echo up; exec sleep 999' 'envFrom: [{{secretRef: {{name: api}}}}],'
+         logged web up; k patch secret api -p '{{\"stringData\": {{\"token\": \"another-value-77\"}}}}'"
+    ));
+    let plan = lab.run("config-leak").exits(3);
+    assert_has!(plan.finding("leak:web")["evidence"], "Secret api");
+    assert!(!plan.stdout.contains(SECRET));
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn user_names_digests_and_relative_paths_are_no_leak() {
     let lab = Namespace::new("tight");
     lab.build(&format!(

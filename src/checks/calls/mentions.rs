@@ -33,7 +33,8 @@ impl From<regex::Captures<'_>> for Mention {
 
 pub fn in_variable(name: &str, value: &str, env: &Env) -> Vec<Mention> {
     let name = name.to_ascii_uppercase();
-    let is_its_own_address = pattern!("ORIGIN|LISTEN|BIND|ADVERTISE|PUBLIC|REDIRECT|ROOT_URL|EXTERNAL").is_match(&name);
+    let is_its_own_address =
+        pattern!("ORIGIN|LISTEN|BIND|ADVERTISE|PUBLIC|REDIRECT|ROOT_URL|EXTERNAL").is_match(&name);
     if is_its_own_address || is_a_filter(&name) || is_switched_off(&name, env) {
         return Vec::new();
     }

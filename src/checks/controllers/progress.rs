@@ -8,7 +8,7 @@ use super::{Survey, WORKLOADS, report};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, restart, rollback};
 use crate::error::Result;
-use crate::plan::{Finding, Plan, Severity};
+use crate::plan::{Finding, Kind, Plan, Severity};
 use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, POD, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object, pod};
 use crate::words::{age, count, excerpt, pattern, sample};
@@ -44,6 +44,17 @@ fn counts_its_status(object: &Object) -> bool {
         && entries.iter().any(|entry| {
             !entry.has("subresource") && entry.has("fieldsV1.f:status") && entry.time("time") == latest
         })
+}
+
+/// A workload that has no replicas and is named like the operator of this kind.
+fn stopped_operator(survey: &Survey, kind: &Kind) -> Option<String> {
+    let is_it = |top: &&Object| {
+        top.int("spec.replicas") == Some(0)
+            && pattern!("operator|controller|manager").is_match(top.name())
+            && top.name().contains(&kind.name.to_lowercase())
+    };
+    let top = survey.scene.cases.iter().map(|case| case.workload.top).find(is_it)?;
+    Some(format!("{top} is scaled to zero"))
 }
 
 pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object]) -> Result<()> {
@@ -86,6 +97,7 @@ pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object])
             (false, _) => format!("See that the operator for {} runs, holds its Lease and watches this namespace.", kind.resource()),
         };
         let finding = Finding::new(severity, "generation", all[0].0.reference(), summary)
+            .evidence(stopped_operator(survey, kind))
             .objects(if all.len() > 1 {
                 all.iter().map(|(object, _)| object.reference()).collect()
             } else {

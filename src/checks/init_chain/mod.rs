@@ -120,6 +120,11 @@ fn symptom<'a>(scene: &Scene<'a>, case: &Case<'a>, stuck: &[(&Object, &str)], is
     let (severity, advice) = match case.problem().map(|it| it.trouble) {
         _ if is_explained => (Severity::Symptom, None),
         None => (Severity::Warning, Some("It may only be slow. Run this again in a minute.".to_owned())),
+        Some(Trouble::NotReady) if is_a_server(scene, stuck[0].0, current) => {
+            let advice =
+                "By its log it is a server, which never ends. With `restartPolicy: Always` it is a sidecar.";
+            (Severity::Fault, Some(advice.to_owned()))
+        }
         Some(Trouble::Crashing | Trouble::NotReady) => {
             let next = format!(
                 "`triage cascade -n {}` checks network policies, and `triage restart` stale variables",
@@ -146,6 +151,14 @@ fn symptom<'a>(scene: &Scene<'a>, case: &Case<'a>, stuck: &[(&Object, &str)], is
     .evidence(case.failing.first().map(|(pod, problem)| format!("{}: {}", pod.name(), problem.detail)))
     .evidence(scene.last_words(case));
     Finding { advice, ..finding }
+}
+
+fn is_a_server(scene: &Scene, pod: &Object, container: &str) -> bool {
+    let is_a_sidecar = |each: &Value| each["name"] == container && each["restartPolicy"] == "Always";
+    let last = scene.view.log(pod, container, false).and_then(|log| log.lines().last());
+    let serves = pattern!("(?i)listening on|ready (for|to accept) (new )?connections|serving on");
+    last.is_some_and(|line| serves.is_match(line))
+        && !pod.items("spec.initContainers").iter().any(is_a_sidecar)
 }
 
 fn layers<'a>(link: &Link<'_, 'a>, broker: Option<&Broker>) -> Vec<Flaw<'a>> {

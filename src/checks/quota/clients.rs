@@ -24,7 +24,8 @@ fn clients<'s, 'a>(scene: &'s Scene<'a>) -> Vec<&'s Case<'a>> {
 /// What such workloads keep being refused by this quota. No event records that.
 pub fn demands<'a>(scene: &Scene<'a>, quota: &Object) -> Vec<Demand<'a>> {
     let used = quota::amounts(quota.at("status.used"));
-    let is_reached = |(key, hard): (&String, &Quantity)| *hard > Quantity::ZERO && used.get(key) >= Some(hard);
+    let is_reached =
+        |(key, hard): (&String, &Quantity)| *hard > Quantity::ZERO && used.get(key) >= Some(hard);
     if scene.view.is_scan() && !quota::amounts(quota.at("spec.hard")).iter().any(is_reached) {
         return Vec::new();
     }
@@ -50,8 +51,11 @@ pub fn other_refusals(scene: &Scene) -> Vec<Finding> {
     for case in clients(scene) {
         let id = &case.workload.id;
         if let Some(evidence) = scene.ongoing_failure(case, None, |line| is_a_refusal.is_match(line)) {
-            let finding = Finding::fault("admission", id.clone(), format!("What {id} creates keeps being refused"));
-            findings.push(finding.evidence([evidence]).advice("Correct what it creates, or the rule that refuses it."));
+            let finding =
+                Finding::fault("admission", id.clone(), format!("What {id} creates keeps being refused"));
+            findings.push(
+                finding.evidence([evidence]).advice("Correct what it creates, or the rule that refuses it."),
+            );
         }
     }
     findings

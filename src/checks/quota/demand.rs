@@ -41,7 +41,9 @@ impl Demand<'_> {
     pub fn usage(&self, quota: &Object, defaults: &Usage) -> Usage {
         let mut usage = match self.pod {
             Some(spec) if quota::covers_pod(quota, spec, defaults) => quota::pod_usage(spec, defaults),
-            None if !quota::is_scoped(quota) || matches!(self.asker, Asker::Other | Asker::Client) => Usage::new(),
+            None if !quota::is_scoped(quota) || matches!(self.asker, Asker::Other | Asker::Client) => {
+                Usage::new()
+            }
             _ => return Usage::new(),
         };
         quota::raise(&mut usage, &self.known);

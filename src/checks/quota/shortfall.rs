@@ -67,6 +67,7 @@ impl Shortfall<'_> {
             }
             let top = case.workload.top;
             if let Some(doubt) = is_a_stray(scene, case)
+                .or_else(|| has_a_running_twin(scene, case))
                 .or_else(|| may_only_run_once(scene, case))
                 .or_else(|| exhausts_a_server(scene, case))
             {
@@ -177,6 +178,24 @@ impl Shortfall<'_> {
         }
         None
     }
+}
+
+/// A workload with no Pod may be what another one, which runs under much the same name, has replaced.
+fn has_a_running_twin(scene: &Scene, case: &Case) -> Option<String> {
+    let workload = &case.workload;
+    if workload.is_job() || workload.active_pods().next().is_some() {
+        return None;
+    }
+    let edition = pattern!(r"(^|-)(v[0-9]+|new|next|ng|old|legacy|classic|blue|green)\b");
+    let stem = |name: &str| edition.replace_all(name, "").trim_start_matches('-').to_owned();
+    let is_its_twin = |other: &&Case| {
+        let other = &other.workload;
+        !other.is_job()
+            && other.active_pods().any(pod::is_ready)
+            && stem(&other.id.name) == stem(&workload.id.name)
+    };
+    let twin = &scene.cases.iter().find(is_its_twin)?.workload.id;
+    Some(format!("{twin} runs, and by its name {} would do the same work beside it.", workload.id))
 }
 
 /// Why a Deployment that wants several Pods may be one that must not run twice.

@@ -167,7 +167,8 @@ fn repair(scene: &Scene, lack: &Lack, pick: Pick) -> Result<(Finding, Step)> {
         Motive::Failure
     } else {
         Motive::Unproven(
-            "No Pod that runs as it is known to fail for this, so the right may be withheld on purpose.".into(),
+            "No Pod that runs as it is known to fail for this, so the right may be withheld on purpose."
+                .into(),
         )
     };
     let mut repair =

@@ -53,7 +53,9 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
 
 /// The doubt about Pods that take on jobs, by their name or their variables. A job may be lost with its Pod.
 pub fn takes_on_jobs(workload: &Object, template: &Value) -> Option<String> {
-    let is_a_worker = pattern!("worker|runner|consumer|executor|processor|batch|coder|trainer|build|jenkins|selenium|chrom(e|ium)|firefox|playwright|notebook|jupyter");
+    let is_a_worker = pattern!(
+        "worker|runner|consumer|executor|processor|batch|coder|trainer|build|jenkins|selenium|chrom(e|ium)|firefox|playwright|notebook|jupyter"
+    );
     if is_a_worker.is_match(workload.name()) {
         return Some(format!("By its name, {workload} takes on work that may be lost with a Pod."));
     }
@@ -185,6 +187,7 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | \b(transcod|render|export|import|upload|train|migrat|(re)?index|rebuild|resync|rebalanc|backfill|restor|compact|replay|record|stream)ing\b
         | \b[1-9][0-9,]*\ (\w+\ ){0,2}(sessions?|calls?|players?|viewers?|participants?|websockets?|streams?|match(es)?|subscribers?|terminals?)\b
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
+        | HTTP/[0-9.]+\W{0,2}\ 101\b|status\W{1,3}101\b|/(wss?|websockets?|socket\.io|sse|cable)\b|event-stream|switching\ protocols
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
         | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
@@ -208,6 +211,7 @@ mod tests {
             ("job 8812: chunk 41/900", true),
             ("copied 6100 of 9000 segments", true),
             ("rebuilding the index", true),
+            (r#""GET /tty HTTP/1.1" 101 9831220"#, true),
             ("transcoding film-7.mkv", true),
             ("212 live websocket sessions", true),
             ("1800 events not yet flushed", true),

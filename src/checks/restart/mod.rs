@@ -3,6 +3,7 @@
 //! They are replaced only where nothing says that the configuration is what is wrong, and a new Pod would start.
 
 mod files;
+mod held;
 mod inspect;
 mod release;
 mod replace;
@@ -92,6 +93,11 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan, cases: &[&Case<'a>], option
         let id = &survey.case.workload.id;
         release::flag_hooks(plan, &survey.sources, survey.case.workload.top);
         unexamined::report(scene, plan, survey, options);
+        if survey.victims.is_empty()
+            && let Some(finding) = held::old_variables(scene, survey.case, options)
+        {
+            plan.find(finding);
+        }
         let refusal = survey.refusal(scene, options);
         let finding = match &refusal {
             Some(reason) => Some(would_not_help(scene, plan, survey, reason, options)),

@@ -70,7 +70,7 @@ pub fn schedule<'a>(victims: &[&'a Object], budgets: &[Object], batch: usize) ->
 }
 
 /// Whether the Pod is of a revision that a rollout is to replace. For a DaemonSet, whether any is.
-fn is_outdated(workload: &Workload, each: &Object) -> bool {
+pub fn is_outdated(workload: &Workload, each: &Object) -> bool {
     let top = workload.top;
     if top.kind == DAEMON_SET {
         return top.int("status.updatedNumberScheduled").unwrap_or(0)

@@ -246,14 +246,21 @@ fn may_be_starting<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<Str
         };
         if !latest_lines(scene.view, pod, pod.at("spec")).any(is_explained) {
             let name = &difference.name;
-            return Some(format!("{pod} logs no error about its {name}, so that may not be why it is not Ready"));
+            return Some(format!(
+                "{pod} logs no error about its {name}, so that may not be why it is not Ready"
+            ));
         }
     }
     None
 }
 
 /// A variable that is unset explains a Pod that is not Ready, unless something about the two says otherwise.
-fn may_do_without<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, pod: &'a Object, difference: &Difference) -> bool {
+fn may_do_without<'a>(
+    scene: &Scene<'a>,
+    survey: &Survey<'_, 'a>,
+    pod: &'a Object,
+    difference: &Difference,
+) -> bool {
     let only_reports = pattern!("^(OTEL|DD|SENTRY|JAEGER|STATSD|NEW_RELIC|LOG|METRICS|TRAC(E|ING))_");
     let is_busy = || {
         let last = latest_lines(scene.view, pod, pod.at("spec")).next();

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use history::runs_the_same;
 pub use nodes::suits;
+pub use schedules::refused_schedules;
 
 use super::draft::Gate;
 use super::scene::Case;

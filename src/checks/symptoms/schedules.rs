@@ -3,11 +3,23 @@
 use crate::checks::Scene;
 use crate::checks::scene::last_seen;
 use crate::plan::{Finding, Plan};
-use crate::systems::kubernetes::Json;
 use crate::systems::kubernetes::kinds::CRON_JOB;
+use crate::systems::kubernetes::{Json, Object};
 use crate::words::excerpt;
 
 pub fn report_refused(scene: &Scene, plan: &mut Plan) {
+    for (cron_job, refusal) in refused_schedules(scene) {
+        let finding =
+            Finding::fault("schedule", cron_job.reference(), format!("{cron_job} cannot create its Jobs"))
+                .evidence([excerpt(refusal)])
+                .advice("Repair what the refusal names. Runs that it has missed are not all made up for.");
+        plan.find(finding);
+    }
+}
+
+/// Each CronJob that has not run since it was refused, with the refusal.
+pub fn refused_schedules<'a>(scene: &Scene<'a>) -> Vec<(&'a Object, &'a str)> {
+    let mut refused = Vec::new();
     for events in scene.events.values() {
         let refusal = events.iter().rfind(|event| {
             event["involvedObject"]["kind"] == *CRON_JOB.name && event.text("reason") == "FailedCreate"
@@ -27,13 +39,9 @@ pub fn report_refused(scene: &Scene, plan: &mut Plan) {
                 job.controller().is_some_and(|owner| owner["uid"] == cron_job.uid())
                     && job.created() >= last_seen(refusal)
             });
-        if has_run_since || cron_job.is("spec.suspend") {
-            continue;
+        if !has_run_since && !cron_job.is("spec.suspend") {
+            refused.push((cron_job, refusal.text("message")));
         }
-        let finding =
-            Finding::fault("schedule", cron_job.reference(), format!("{cron_job} cannot create its Jobs"))
-                .evidence([excerpt(refusal.text("message"))])
-                .advice("Repair what the refusal names. Runs that it has missed are not all made up for.");
-        plan.find(finding);
     }
+    refused
 }

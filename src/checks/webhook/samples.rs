@@ -33,10 +33,6 @@ impl Sample {
 
 /// The samples, the cheapest first. What the later ones take is read only if they are asked for.
 pub fn of<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample> + 'v {
-    let usual = usual_kinds().into_iter().filter_map(move |(kind, spec)| {
-        let namespace = namespace_for(view, hook, "CREATE", &kind)?;
-        Some(creation(hook, kind.at(Some(namespace), NAME), json!({"spec": spec}), false))
-    });
     // Every namespace has this ConfigMap.
     let ever_present = std::iter::once_with(move || {
         let namespace = namespace_for(view, hook, "UPDATE", &CONFIG_MAP)?;
@@ -51,10 +47,18 @@ pub fn of<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample> + 
     hook.rule_for("CREATE", &POD, true)
         .and_then(|_| refused(view, hook))
         .into_iter()
-        .chain(usual.take(KINDS_TRIED))
+        .chain(usual(view, hook).take(KINDS_TRIED))
         .chain(ever_present.flatten())
         .chain(improvised.take(KINDS_TRIED))
         .chain(existing.take(1))
+}
+
+/// A new object of each usual kind that it gates.
+pub fn usual<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample> + 'v {
+    usual_kinds().into_iter().filter_map(move |(kind, spec)| {
+        let namespace = namespace_for(view, hook, "CREATE", &kind)?;
+        Some(creation(hook, kind.at(Some(namespace), NAME), json!({"spec": spec}), false))
+    })
 }
 
 /// A Pod like the last that a controller was refused for want of this webhook. A backend may fail on some objects only.

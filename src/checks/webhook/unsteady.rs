@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::hook::Hook;
+use super::samples;
 use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
-use crate::checks::{Scene, network_errors};
+use crate::checks::{Scene, network_errors, symptoms};
 use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::EVENT;
@@ -24,6 +25,23 @@ pub fn note_restarts(view: &View, hook: Hook) {
             view.cannot_see(
                 format!("tell whether webhook {} keeps answering", hook.name()),
                 format!("it answers now, but {pod} keeps being restarted, last {} ago", age(ago)),
+            );
+        }
+    }
+}
+
+/// A backend may fail on one kind only. It may also choke on an object as bare as these, so that is not yet a fault.
+pub fn note_other_kinds(view: &View, hook: Hook) {
+    for sample in samples::usual(view, hook) {
+        if let Some(Err(refusal)) = view.optionally(|| view.trial(&sample.target, sample.trial()))
+            && webhook::failed_call(refusal) == Some(hook.name())
+        {
+            view.cannot_see(
+                format!("tell whether webhook {} takes a {}", hook.name(), sample.target.kind.name),
+                format!(
+                    "another write gets through it, and a bare one of this kind does not: {}",
+                    excerpt(refusal)
+                ),
             );
         }
     }
@@ -55,13 +73,14 @@ pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
     }
     for namespace in namespaces {
         let scene = view.if_recorded(|| Scene::new(view, site, namespace));
-        if let Some(case) = scene.cases.iter().find(|case| case.refusal.is_some_and(is_about_it)) {
-            let refusal = excerpt(case.refusal.unwrap_or_default());
+        let mut refused = view.if_recorded(|| symptoms::refused_schedules(&scene));
+        refused.extend(scene.cases.iter().filter_map(|case| Some((case.workload.top, case.refusal?))));
+        if let Some((workload, refusal)) = refused.into_iter().find(|(_, refusal)| is_about_it(refusal)) {
             view.cannot_see(
                 format!("tell whether webhook {} takes a real write", hook.name()),
                 format!(
-                    "a dry run gets through, but {} in {namespace} was last told: {refusal}",
-                    case.workload.id
+                    "a dry run gets through, but {workload} in {namespace} was last told: {}",
+                    excerpt(refusal)
                 ),
             );
             return;

@@ -71,9 +71,15 @@ pub fn unnamed_members<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> 
         (_, false) => format!("its serviceName is {name}, and there is no such Service"),
         (_, true) => format!("its serviceName is {name}, and they are called under another"),
     };
-    let finding = Finding::fault("host", set.reference(), format!("The Pods of {set} do not resolve: {cause}"))
-        .evidence(evidence)
-        .advice("Make the serviceName, a headless Service and the callers agree. A serviceName cannot be patched.");
+    let finding = Finding::fault(
+        "host",
+        set.reference(),
+        format!("The Pods of {set} do not resolve: {cause}"),
+    )
+    .evidence(evidence)
+    .advice(
+        "Make the serviceName, a headless Service and the callers agree. A serviceName cannot be patched.",
+    );
     Some(Flaw { cases, ..Flaw::new(finding, None) })
 }
 

@@ -12,6 +12,7 @@ pub mod purpose;
 pub mod routes;
 mod services;
 pub mod sockets;
+mod sub_paths;
 mod unreachable;
 
 pub use injection::injected;
@@ -89,6 +90,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         }
         flaws.extend(hosts::unnamed_members(scene, index));
         flaws.extend(references(scene, index));
+        flaws.extend(sub_paths::check(scene, index));
         flaws.extend(injected(scene, plan, index));
         let own = services.iter().zip(&servers).filter(|(_, cases)| cases.contains(&index));
         let own: Vec<&Object> = own.map(|(service, _)| service).collect();

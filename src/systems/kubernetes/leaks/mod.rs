@@ -1,5 +1,6 @@
 //! Searches Pod logs for the values of Secrets. Neither a value nor a line is in the answer.
 
+mod earlier;
 mod needles;
 mod shapes;
 
@@ -65,6 +66,17 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
             Err(error) => leaks.unread.push((format!("list secrets in {namespace}"), error.brief())),
         }
     }
+    let mut outdated = Vec::new();
+    for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
+        match earlier::secrets_of(cluster, pod, &holders).await {
+            Ok(secrets) => outdated.extend(secrets),
+            Err(secret) => leaks.unread.push((
+                format!("search for the earlier values of {secret}"),
+                format!("it was written after {pod} started, whose variables could not be read"),
+            )),
+        }
+    }
+    holders.extend(outdated);
     match objects(List::of(CONFIG_MAP, Some(&search.namespace))).await {
         Ok(maps) => holders.extend(maps),
         Err(error) => leaks.unread.push((format!("list configmaps in {}", search.namespace), error.brief())),

@@ -23,7 +23,13 @@ fn has_a_token(line: &str) -> bool {
 /// A URL with a password that no program has masked. It may be from a file that a vault's agent has written.
 fn has_a_login(line: &str) -> bool {
     // With a slash, it may be a port and a path, as in an image's `registry:5000/app@sha256`.
-    passwords_in_urls(line).any(|password| !password.contains('/') && is_random_and_unmasked(password))
+    let is_a_password = |word: &str| !word.contains('/') && is_random_and_unmasked(word);
+    // The drivers for MySQL in Go, and for Oracle, have forms of their own.
+    let without_a_scheme =
+        pattern!(r"\w:([^\s:@]+)@(?:tcp|unix)\(|\w/([^\s/@]+)@(?://|[\w.-]+:[0-9]+[/:]\w)");
+    let mut logins = without_a_scheme.captures_iter(line);
+    passwords_in_urls(line).any(is_a_password)
+        || logins.any(|login| login.iter().skip(1).flatten().any(|word| is_a_password(word.as_str())))
 }
 
 /// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
