@@ -45,6 +45,15 @@ pub fn is_other_version(wanted: &str, present: &str) -> bool {
     pattern!("-(v[0-9]+|new|old)$").replace(wanted, "") == present
 }
 
+/// `LOG_LEVEL` and `log-level` are one name.
+pub fn is_the_same_key(one: &str, other: &str) -> bool {
+    bare_key(one) == bare_key(other)
+}
+
+pub fn bare_key(key: &str) -> String {
+    key.to_lowercase().replace(['-', '_', '.'], "")
+}
+
 #[cfg(test)]
 mod tests {
     use super::is_misspelling;

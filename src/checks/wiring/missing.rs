@@ -181,15 +181,14 @@ impl<'a> Need<'_, 'a> {
 
     fn missing_keys(&self, object: &'a Object) -> Vec<Flaw<'a>> {
         let present = references::keys(object);
-        let bare = |key: &str| key.to_lowercase().replace(['-', '_', '.'], "");
         let mut flaws = Vec::new();
         for (key, pointer) in self.reference.keys.iter().filter(|(key, _)| !present.contains(key)) {
             let before = self.before(pointer);
             let mut fixes = Vec::new();
             for other in &present {
-                // `LOG_LEVEL` and `log-level` are one name, in the object that the workload itself names.
-                let is_same_name = bare(other) == bare(key);
-                if is_same_name || before == Some(other) || resembles(&bare(key), &bare(other)) {
+                let is_same_name = names::is_the_same_key(key, other);
+                let is_alike = resembles(&names::bare_key(key), &names::bare_key(other));
+                if is_same_name || before == Some(other) || is_alike {
                     fixes.push(Fix {
                         value: (*other).to_owned(),
                         label: format!("read key {other} of {object}, not {key}"),

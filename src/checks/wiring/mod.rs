@@ -6,6 +6,7 @@ mod hosts;
 mod injection;
 mod listen;
 mod missing;
+mod optional;
 mod ports;
 mod probes;
 pub mod purpose;
@@ -90,6 +91,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         }
         flaws.extend(hosts::unnamed_members(scene, index));
         flaws.extend(references(scene, index));
+        flaws.extend(optional::near_misses(scene, index));
         flaws.extend(sub_paths::check(scene, index));
         flaws.extend(injected(scene, plan, index));
         let own = services.iter().zip(&servers).filter(|(_, cases)| cases.contains(&index));
