@@ -130,6 +130,7 @@ pub fn no_service<'a>(
         flaw.doubts.extend(rival(scene, case, site, meant, &candidates, &own_names));
         flaw.doubts.extend(is_another_server(scene, name, meant));
         flaw.doubts.extend(of_another_application(scene, case, meant));
+        flaw.doubts.extend(is_no_data_store(site, name, meant));
     }
     // An address says nothing of whose server it was, and `db` may be another application's.
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
@@ -167,6 +168,22 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
         }
     }
     None
+}
+
+/// A call without a port fits any Service, also the API that is named like its own database.
+fn is_no_data_store(site: &Site, missing: &str, present: &Object) -> Option<String> {
+    let of_a_store =
+        pattern!("(?i)db|database|^pg|postgres|sql|redis|mongo|kafka|amqp|mq$|cache|broker|queue");
+    let mut names = own_names(site, "");
+    names.push(missing.to_owned());
+    let hint = names.iter().find(|name| of_a_store.is_match(name) && !of_a_store.is_match(present.name()))?;
+    let is_for_the_web = |entry: &serde_json::Value| {
+        pattern!("http|web|grpc|api").is_match(entry.text("name"))
+            || matches!(entry.int("port"), Some(80 | 443 | 3000 | 5000 | 8000..=8999))
+    };
+    (site.port.is_none() && present.items("spec.ports").iter().all(is_for_the_web)).then(|| {
+        format!("By the name {hint} it calls a data store, and {present} has only ports for the web.")
+    })
 }
 
 fn of_another_application<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {

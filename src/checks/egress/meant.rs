@@ -31,6 +31,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
             doubts.push(format!("{} takes mail, and what is sent cannot be taken back.", need.what));
         }
         doubts.extend(set_apart_by_labels(case, need));
+        doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));
         doubts.extend(in_another_namespace(scene, case, need, &isolating));
     }
@@ -82,6 +83,20 @@ fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
     let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));
     let (key, _) = marks.find(|(key, value)| is_guarded.is_match(key) || is_guarded.is_match(value))?;
     Some(format!("By the label {key}, {} is not for everyone.", need.what))
+}
+
+/// The policy may be all that keeps a caller with an old address from writing there.
+fn on_its_way_out(scene: &Scene, need: &Need) -> Option<String> {
+    let (Peer::Pod { labels, .. }, _) = need.probes.first()? else { return None };
+    let name = need.hosts.first()?;
+    let service = scene.list(SERVICE).into_iter().flatten().find(|service| service.name() == name);
+    let mut marks = vec![name.as_str()];
+    marks.extend(labels.values());
+    marks.extend(service.map(Object::labels).unwrap_or_default().into_values());
+    let is_past =
+        pattern!(r"\b(old|legacy|deprecated|obsolete|retired|decommission\w*|archived?|sunset|eol|frozen)\b");
+    let word = marks.into_iter().find_map(|mark| is_past.find(mark))?.as_str();
+    Some(format!("By the word {word}, {} may no longer be meant to be called.", need.what))
 }
 
 fn of_another_stage(scene: &Scene, case: &Case, need: &Need) -> Option<String> {

@@ -170,10 +170,9 @@ fn layers<'a>(link: &Link<'_, 'a>, broker: Option<&Broker>) -> Vec<Flaw<'a>> {
     // The program must not start with the address that its init container has just been rid of.
     for (at, _) in container::located(spec).filter(|(at, _)| at.starts_with("/containers")) {
         for twin in scene.view.if_recorded(|| calls::sites(scene, top, &at)) {
-            if let Some(site) = sites
-                .iter_mut()
-                .find(|site| site.host == twin.host && twin.port.is_none_or(|port| site.port == Some(port)))
-            {
+            if let Some(site) = sites.iter_mut().find(|site| {
+                site.host == twin.host && site.port.zip(twin.port).is_none_or(|(own, its)| own == its)
+            }) {
                 site.absorb(twin);
             }
         }
@@ -184,8 +183,16 @@ fn layers<'a>(link: &Link<'_, 'a>, broker: Option<&Broker>) -> Vec<Flaw<'a>> {
             || link.logged(|line| line.contains(&site.host)).is_some()
             || !sites.iter().any(|it| it.in_command)
     };
+    // As in `$HOST.shop.svc`, which is corrected with its variable.
+    let is_composed = |site: &Site| {
+        let in_full = |other: &Site| format!("{}.{}.svc", other.host, scene.namespace);
+        site.host_spots.is_empty()
+            && sites.iter().any(|other| {
+                is_called(&other) && site.host.starts_with(&in_full(other)) && other.port == site.port
+            })
+    };
     let mut flaws = Vec::new();
-    for site in sites.iter().filter(is_called).filter(|it| !is_aliased(&it.host)) {
+    for site in sites.iter().filter(is_called).filter(|site| !is_aliased(&site.host) && !is_composed(site)) {
         let mut found = match service::named(scene.view, scene.namespace, &site.host) {
             Some(target) => dial::wrong_port(scene, link.case, &link.who, site, target)
                 .map_or_else(|| behind_the_service(link, target), |flaw| vec![flaw]),

@@ -37,7 +37,7 @@ pub fn evidence(sightings: &[&Sighting]) -> Vec<String> {
         let pods: BTreeSet<&str> = all.iter().map(|it| it.pod.as_str()).collect();
         let containers: BTreeSet<&str> = all.iter().map(|it| it.container.as_str()).collect();
         let lines = count(all.iter().map(|it| it.lines).sum(), "line");
-        format!("{name}{form}: {lines} in {}, from container {}", sample(pods), sample(containers))
+        format!("{name}{form}, on {lines} in {}, from container {}", sample(pods), sample(containers))
     };
     by_name.into_iter().map(line).collect()
 }

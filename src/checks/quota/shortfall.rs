@@ -67,6 +67,7 @@ impl Shortfall<'_> {
             }
             let top = case.workload.top;
             if let Some(doubt) = is_a_stray(scene, case)
+                .or_else(|| only_holds_room(case))
                 .or_else(|| has_a_running_twin(scene, case))
                 .or_else(|| may_only_run_once(scene, case))
                 .or_else(|| exhausts_a_server(scene, case))
@@ -178,6 +179,20 @@ impl Shortfall<'_> {
         }
         None
     }
+}
+
+/// Such Pods are there to fill what is free, and are meant to wait when nothing is.
+fn only_holds_room(case: &Case) -> Option<String> {
+    let spec = case.workload.spec();
+    let fills = pattern!(
+        r"over.?provision|placeholder|balloon|headroom|filler|warm.?pool|preemptible|opportunistic|scavenger|best.?effort|low.?priority|(^|/)pause($|[:@])"
+    );
+    let mut names = vec![&*case.workload.id.name, spec.text("priorityClassName")];
+    names.extend(spec.items("containers").iter().flat_map(|each| [each.text("name"), each.text("image")]));
+    let is_below_all =
+        case.workload.active_pods().any(|pod| pod.int("spec.priority").is_some_and(i64::is_negative));
+    (is_below_all || names.into_iter().any(|name| fills.is_match(name)))
+        .then(|| format!("By its priority or its names, {} only fills room that is free.", case.workload.id))
 }
 
 /// A workload with no Pod may be what another one, which runs under much the same name, has replaced.

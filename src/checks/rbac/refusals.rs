@@ -82,6 +82,7 @@ fn from_logs(
             }
         }
         for (pod, text) in logs {
+            let is_failing = is_failing && !goes_on_without(text);
             // A log can quote anything, so only a Pod's refusals of its own account count.
             for (_, access) in rbac::refusals(text).into_iter().filter(|(subject, _)| *subject == account) {
                 let refused = all.entry(account.clone()).or_default();
@@ -97,6 +98,14 @@ fn from_logs(
             }
         }
     }
+}
+
+/// Whether the program says of each refusal that it does without, and so fails for something else.
+fn goes_on_without(log: &str) -> bool {
+    let does_without = pattern!(
+        r"\b(INFO|DEBUG)\b|(?i)level\W{1,4}(info|debug)|optional|continuing|carrying on|ignor(ed|ing)|skipping|fall(ing)? ?back|non.?fatal"
+    );
+    log.lines().filter(|line| !rbac::refusals(line).is_empty()).all(|line| does_without.is_match(line))
 }
 
 fn from_events(scene: &Scene, bound: &BTreeSet<Subject>, all: &mut BTreeMap<Subject, Refused>) {

@@ -1,27 +1,30 @@
-//! Whether a new Pod would get past its init containers. The Pods that run did so when things were different.
+//! Whether a new Pod would find the servers that it calls. The Pods that run did so when things were different.
 
 use crate::checks::{Scene, calls};
 use crate::systems::kubernetes::kinds::NAMESPACE;
 use crate::systems::kubernetes::{Json, Object, container, pod, references, service};
 
-/// The doubt about an init container that calls a Service which is gone, or has no Ready Pod.
+/// The doubt about a container that calls a Service which is gone, or has no Ready Pod.
 pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<String> {
     if scene.view.is_scan() {
         return None;
     }
     for (at, each) in container::located(references::spec(workload)) {
-        if !at.starts_with("/initContainers") {
-            continue;
-        }
+        let is_init = at.starts_with("/initContainers");
         // What cannot be read raises the doubt too, so it is no blind spot.
-        let sites = scene.view.optionally(|| calls::sites(scene, workload, &at));
-        if let Some(site) = sites.iter().find(|site| !scene.view.optionally(|| may_answer(scene, &site.host)))
-        {
-            return Some(format!(
-                "A new Pod may not start: init container {} calls {}, which is not seen to have a Ready Pod.",
-                each.text("name"),
-                site.host
-            ));
+        for site in scene.view.optionally(|| calls::sites(scene, workload, &at)) {
+            // A program may have a variable for a server that was never installed.
+            let exists = || {
+                scene.view.optionally(|| service::named(scene.view, scene.namespace, &site.host)).is_some()
+            };
+            let is_needed = is_init || site.in_command || exists();
+            if is_needed && !scene.view.optionally(|| may_answer(scene, &site.host)) {
+                return Some(format!(
+                    "A new Pod may not start: container {} calls {}, which is not seen to have a Ready Pod.",
+                    each.text("name"),
+                    site.host
+                ));
+            }
         }
     }
     None

@@ -188,7 +188,9 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | \b[1-9][0-9,]*\ (\w+\ ){0,2}(sessions?|calls?|players?|viewers?|participants?|websockets?|streams?|match(es)?|subscribers?|terminals?)\b
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
         | HTTP/[0-9.]+\W{0,2}\ 101\b|status\W{1,3}101\b|/(wss?|websockets?|socket\.io|sse|cable)\b|event-stream|switching\ protocols
-        | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
+        | \b[1-9][0-9,]*\ (\w+\ )?(pending|queued|buffered|kept|held)\b|\b(spool|buffering)|\b(locally|local\ (disk|file|queue)|(to|on)\ disk)\b
+        | \b(writ(ten|ing)|wrote|sav(ed|ing)|stor(ed|ing)|ke(pt|eping)|queu(ed|ing))\b.*\ (to|in|under)\ /
+        | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered|sent|synced|published|shipped)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
         | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
         | restored\ log\ file|\b(redo|recovery)\ (starts|in\ progress)|system\ is\ starting\ up|loading\ the\ dataset
@@ -211,6 +213,8 @@ mod tests {
             ("job 8812: chunk 41/900", true),
             ("copied 6100 of 9000 segments", true),
             ("rebuilding the index", true),
+            ("QUEUE_URL is not set; order 16 written to /var/orders/16.json", true),
+            ("no broker, so events are queued locally", true),
             (r#""GET /tty HTTP/1.1" 101 9831220"#, true),
             ("transcoding film-7.mkv", true),
             ("212 live websocket sessions", true),

@@ -5,6 +5,7 @@
 mod files;
 mod held;
 mod inspect;
+mod links;
 mod release;
 mod replace;
 mod steps;
@@ -95,6 +96,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan, cases: &[&Case<'a>], option
         unexamined::report(scene, plan, survey, options);
         if survey.victims.is_empty()
             && let Some(finding) = held::old_variables(scene, survey.case, options)
+                .or_else(|| links::stale(scene, survey.case, options))
         {
             plan.find(finding);
         }

@@ -116,7 +116,12 @@ pub fn selector<'a>(scene: &Scene<'a>, service: &'a Object, is_called: bool) -> 
         finding = finding.evidence(entrances);
     }
     let Some(first) = misses.first() else {
-        finding = finding.advice("Deploy what should be behind it, or correct its selector.");
+        let is_for_a_leader = pattern!("leader|master|primary|active").is_match(&to_query(&wanted));
+        finding = finding.advice(if is_for_a_leader {
+            "A Pod may give itself that label once it is elected. Find out why none has, before you change the selector."
+        } else {
+            "Deploy what should be behind it, or correct its selector."
+        });
         return Some(Flaw::new(finding, None));
     };
     let fix = |miss: &Miss| Fix {

@@ -13,7 +13,7 @@ use needles::Needles;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub use shapes::{dump_row, groups_secrets, holds_a_secret, names_a_secret};
+pub use shapes::{dump_row, groups_secrets, holds_a_secret, names_a_secret, password_places};
 use shapes::{mask_by_shape, url_password};
 
 use super::Target;

@@ -53,6 +53,32 @@ pub fn dump_row() -> &'static Regex {
     )
 }
 
+/// Where clients and their files have a password. The first group leads up to it, and the second is the password.
+pub fn password_places() -> [&'static Regex; 10] {
+    [
+        pattern!(
+            r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"
+        ),
+        pattern!(
+            r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
+        ),
+        pattern!(
+            r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"
+        ),
+        pattern!(r#"(jdbc:oracle:\w+:\w+/)([^\s@]+)@"#),
+        // Docker's login, and a line of PgBouncer's list of users.
+        pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),
+        pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),
+        pattern!(r"(\b\w+:)([^\s@]+)@(?:tcp|unix)\("),
+        pattern!(r"(?i)(<(?:password|secret|token)>)([^<]+)"),
+        // In SQL, also within another string or quoted for a shell.
+        pattern!(
+            r"(?i)(\b(?:password|identified by) +E?(?:'\\''|')+)((?:[^'\n]|(?:'\\''|'){2}[^'\\\s;)])+)'"
+        ),
+        pattern!(r"(?i)(\bpassword +\$\w*\$)([^\n]+?)\$\w*\$"),
+    ]
+}
+
 pub fn mask_by_shape(text: &str) -> String {
     // A single plain word has no shape, and most strings are one.
     if text.len() < 16 && !text.contains([' ', ':', '=']) {
@@ -69,37 +95,20 @@ pub fn mask_by_shape(text: &str) -> String {
         url_password(),
         dump_row(),
         pattern!(r"((?i:bearer|authorization: *basic) +)([A-Za-z0-9._~+/=-]{8,})"),
-        pattern!(
-            r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"
-        ),
-        pattern!(
-            r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
-        ),
-        pattern!(
-            r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"
-        ),
         // In these schemes a login without a password is a token.
         pattern!(r#"(\b(?:https?|rediss?|nats|wss?)://)([^\s:/@"']+)@"#),
         pattern!(r#"([?&](?:sig|key|code|auth|(?i:[a-z-]*signature))=)([^\s&"']+)"#),
-        pattern!(r#"(jdbc:oracle:\w+:\w+/)([^\s@]+)@"#),
-        // Docker's login, and a line of PgBouncer's list of users.
-        pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),
-        pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),
-        pattern!(r"(\b\w+:)([^\s@]+)@(?:tcp|unix)\("),
-        pattern!(r"(?i)(<(?:password|secret|token)>)([^<]+)"),
-        // In SQL, also within another string or quoted for a shell.
-        pattern!(
-            r"(?i)(\b(?:password|identified by) +E?(?:'\\''|')+)((?:[^'\n]|(?:'\\''|'){2}[^'\\\s;)])+)'"
-        ),
-        pattern!(r"(?i)(\bpassword +\$\w*\$)([^\n]+?)\$\w*\$"),
     ];
-    let text = led.iter().fold(whole.replace_all(text, MASK).into_owned(), |text, shape| {
-        let mask = |found: &Captures| match is_reference(found[2].trim_matches('"')) {
-            true => found[0].to_owned(),
-            false => format!("{}{MASK}{}", &found[1], &found[0][found[1].len() + found[2].len()..]),
-        };
-        shape.replace_all(&text, mask).into_owned()
-    });
+    let text = led.into_iter().chain(password_places()).fold(
+        whole.replace_all(text, MASK).into_owned(),
+        |text, shape| {
+            let mask = |found: &Captures| match is_reference(found[2].trim_matches('"')) {
+                true => found[0].to_owned(),
+                false => format!("{}{MASK}{}", &found[1], &found[0][found[1].len() + found[2].len()..]),
+            };
+            shape.replace_all(&text, mask).into_owned()
+        },
+    );
     let text = match text.contains("create secret") {
         true => pattern!(r#"(--from-literal[= ]["']?[\w.-]+=)(?:"[^"$]*"|'[^']*'|[^\s"'$`]+)"#)
             .replace_all(&text, format!("${{1}}{MASK}"))

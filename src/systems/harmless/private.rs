@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::is_plain;
+use super::{is_mixed, is_plain};
 use crate::plan::redact::{names_a_secret, passwords_in, passwords_in_urls};
 use crate::words::{hex, join, pattern};
 
@@ -40,9 +40,9 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
     let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
     parts.extend(logins.filter_map(|login| Some(login.get(1)?.as_str())));
-    // As in .pgpass, in .netrc and redis.conf, and in XML.
+    // As in .pgpass, in .netrc and redis.conf, in XML, and in PgBouncer's list of users.
     let entries = pattern!(
-        r"(?mi)^[^:\s]+:[0-9*]+:[^:\s]+:[^:\s]+:(\S+)\s*$|\b(?:password|requirepass|masterauth)[ \t]+([^\s=:]\S*)|<password>([^<]+)<"
+        r"(?mi)^[^:\s]+:[0-9*]+:[^:\s]+:[^:\s]+:(\S+)\s*$|\b(?:password|requirepass|masterauth)[ \t]+([^\s=:]\S*)|<password>([^<]+)<|^\x22[\w.@-]+\x22 +\x22([^\x22\n]+)"
     );
     for entry in entries.captures_iter(value) {
         parts.extend(
@@ -66,6 +66,11 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
             }
         }
     }
+    if !is_public.is_match(key) {
+        // The search above ends a word at punctuation, which a password has in its midst.
+        let is_punctuated = |word: &&str| is_mixed(word) && pattern!("[#&!$%^*?]").is_match(word);
+        parts.extend(words(value).filter(is_punctuated).filter(|word| !is_whole && !word.contains('/')));
+    }
     if value.contains("PRIVATE KEY-----") {
         // The first line is much the same in all keys of a type.
         parts.extend(value.lines().map(str::trim).filter(|line| line.len() >= 60).skip(1).take(2));
@@ -76,6 +81,22 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     parts.sort_unstable();
     parts.dedup();
     parts
+}
+
+/// The words of a file in any format, but for its keys.
+fn words(file: &str) -> impl Iterator<Item = &str> {
+    let found = pattern!(r#"([^\s"'`,;:=<>(){}\[\]]+)(["']? *[=:])?"#).captures_iter(file);
+    found.filter(|word| word.get(2).is_none()).filter_map(|word| Some(word.get(1)?.as_str()))
+}
+
+/// What a parser's error may quote from a file in a Secret, and is not known to be harmless: any line, and any word
+/// but an ordinary one, a host or a path. Programs may rightly print these, so they are masked and not searched for.
+pub fn quotable(file: &str) -> impl Iterator<Item = &str> {
+    let is_harmless = |word: &str| {
+        is_an_ordinary_word(word) || (word.contains(['.', '/', '@']) && is_plain(word) && !is_mixed(word))
+    };
+    let lines = file.lines().map(str::trim).filter(|line| words(line).count() > 1);
+    lines.chain(words(file).filter(move |word| !is_harmless(word))).filter(|text| text.len() >= SHORTEST)
 }
 
 /// What a program may print in place of a private part: most of it, its form in a URL, or its bytes.

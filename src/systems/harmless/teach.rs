@@ -14,6 +14,7 @@ use crate::words::{pattern, sample};
 
 /// A packed value, such as a keystore, has no end of words that read like keys.
 const MOST_PARTS: usize = 100;
+const MOST_QUOTABLE: usize = 1000;
 
 /// A certificate is shown to whoever connects.
 pub fn is_only_certificates(text: &str) -> bool {
@@ -145,6 +146,9 @@ fn teach(object: &Value, redactor: &Redactor) {
             if private::is_a_helm_release(object) {
                 continue;
             }
+            for text in private::quotable(value).take(MOST_QUOTABLE) {
+                redactor.suspect(text);
+            }
             // What `config-leak` would find in a log must not be quoted from one.
             for part in private::parts(key, value).into_iter().take(MOST_PARTS) {
                 redactor.learn(part);
@@ -218,6 +222,14 @@ mod tests {
             ),
             ("password", "vT7qLm20", "Auth:[118 84 55 113 76 109 50 48]", "Auth:[***]"),
             ("urls", "amqp://a:mellow-otter@mq1,amqp://a:brisk-heron@mq2", "using brisk-heron", "using ***"),
+            (
+                "users",
+                "\"a\" \"b\"\n\"app\" \"Copper!Kettle2291\n",
+                "bad word Copper!Kettle2291",
+                "bad word ***",
+            ),
+            ("acl", "user app on >sunshine\nuser ro off\n", "line 1: user app on >sunshine", "line 1: ***"),
+            ("hosts", "db.internal app mellow-otter\n", "mellow-otter at db.internal", "*** at db.internal"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
             ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad015 |", "| *** |"),

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::Sighting;
 use super::shapes::{has_a_credential, spells_a_credential};
 use crate::plan::ObjectRef;
-use crate::plan::redact::{dump_row, encodings, names_a_secret};
+use crate::plan::redact::{dump_row, encodings, names_a_secret, password_places};
 use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::{Json, Object, container};
@@ -110,7 +110,8 @@ impl Needles {
     }
 }
 
-/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret.
+/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret,
+/// and the passwords in a Pod's commands.
 fn entries(holder: &Object) -> Vec<(&str, String)> {
     if holder.kind == SECRET {
         return holder.data().into_iter().collect();
@@ -122,6 +123,15 @@ fn entries(holder: &Object) -> Vec<(&str, String)> {
         // A path says where the secret is, and `$(NAME)` which variable has it.
         if names_a_secret(name) && !value.starts_with(['/', '$']) {
             entries.push((name, value.to_owned()));
+        }
+    }
+    for each in container::all(holder.at("spec")) {
+        let command = container::argv(each).join(" ");
+        for login in password_places().into_iter().flat_map(|place| place.captures_iter(&command)) {
+            let password = login[2].trim_matches(['"', '\'']);
+            if !password.starts_with(['/', '$', '`']) {
+                entries.push(("password", password.to_owned()));
+            }
         }
     }
     entries
@@ -276,6 +286,9 @@ mod tests {
             ("opening shop:vT7qLm29xKp4Rz@tcp(mysql:3306)/shop".to_owned(), true),
             ("opening shop:***@tcp(mysql:3306)/shop".to_owned(), false),
             ("jdbc:oracle:thin:shop/vT7qLm29xKp4Rz@oracle:1521/orders".to_owned(), true),
+            ("+ mysqldump -h mysql -u backup -pvT7qLm29xKp4Rz shop".to_owned(), true),
+            ("+ curl -u backup:vT7qLm29xKp4Rz https://files/".to_owned(), true),
+            ("+ mysqldump -h mysql -u backup --password *** shop".to_owned(), false),
             ("DB_PASSWORD=vT7qLm29xKp4Rz".to_owned(), true),
             (r#"config {"apiKey": "vT7qLm29xKp4Rz"}"#.to_owned(), true),
             ("DB_PASSWORD=******** next_token=vT7qLm29xKp4Rz".to_owned(), false),
@@ -325,6 +338,17 @@ mod tests {
         assert_eq!(found("password", "mellow-otter#", r#"invalid port ":mellow-otter""#), [true]);
         assert_eq!(found("special", "Tr0ub4dor&3xyz", "u:Tr0ub4dor%263xyz@db"), [true]);
         assert_eq!(found("url", "amqp://app:t0p-s3cret@mq/", "login t0p-s3cret"), [false]);
+    }
+
+    #[test]
+    fn a_password_in_a_command_is_found_and_a_reference_to_one_is_not() {
+        for (password, sightings) in [("mellow-otter", 1), ("$REDIS_PASSWORD", 0)] {
+            let container = json!({"command": ["redis-server"], "args": ["--requirepass", password]});
+            let pod =
+                Object::new(POD, json!({"metadata": {"name": "cache"}, "spec": {"containers": [container]}}));
+            let found = Needles::new(&[&pod]).search("cache", "app", false, &format!("using {password}"));
+            assert_eq!(found.len(), sightings, "{password}");
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use crate::plan::redact::passwords_in_urls;
+use crate::plan::redact::{password_places, passwords_in_urls};
 use crate::systems::harmless::private::SHORTEST;
 use crate::systems::harmless::{is_mixed, is_plain};
 use crate::words::pattern;
@@ -20,16 +20,13 @@ fn has_a_token(line: &str) -> bool {
     .is_match(line)
 }
 
-/// A URL with a password that no program has masked. It may be from a file that a vault's agent has written.
+/// A URL, a DSN or a command line with a password that no program has masked. It may be from a file that a vault's agent has written.
 fn has_a_login(line: &str) -> bool {
     // With a slash, it may be a port and a path, as in an image's `registry:5000/app@sha256`.
-    let is_a_password = |word: &str| !word.contains('/') && is_random_and_unmasked(word);
-    // The drivers for MySQL in Go, and for Oracle, have forms of their own.
-    let without_a_scheme =
-        pattern!(r"\w:([^\s:@]+)@(?:tcp|unix)\(|\w/([^\s/@]+)@(?://|[\w.-]+:[0-9]+[/:]\w)");
-    let mut logins = without_a_scheme.captures_iter(line);
-    passwords_in_urls(line).any(is_a_password)
-        || logins.any(|login| login.iter().skip(1).flatten().any(|word| is_a_password(word.as_str())))
+    let is_a_password =
+        |word: &str| !word.contains('/') && is_random_and_unmasked(word.trim_matches(['"', '\'']));
+    let mut logins = password_places().into_iter().flat_map(|place| place.captures_iter(line));
+    passwords_in_urls(line).any(is_a_password) || logins.any(|login| is_a_password(&login[2]))
 }
 
 /// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
