@@ -13,7 +13,7 @@ pub fn stale<'a>(scene: &Scene<'a>, case: &Case<'a>, options: &Options) -> Optio
     if scene.view.is_scan() {
         return None;
     }
-    let services = scene.view.optionally(|| scene.list(SERVICE))?;
+    let services = scene.view.if_recorded(|| scene.list(SERVICE))?;
     for pod in case.workload.active_pods().filter(|pod| (options.selected)(pod)) {
         let Some(started) = pod::statuses(pod).filter_map(|(status, _)| timing::started(status)).max() else {
             continue;
@@ -54,8 +54,5 @@ fn goes_by<'a>(scene: &Scene<'a>, pod: &'a Object, service: &Object, variable: &
     };
     !is_its_own
         && (container::literals(spec).any(|text| text.contains(variable))
-            || scene
-                .view
-                .optionally(|| latest_lines(scene.view, pod, spec).find(|line| tells(line)))
-                .is_some())
+            || latest_lines(scene.view, pod, spec).any(tells))
 }

@@ -16,7 +16,7 @@ pub fn near_misses<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
         if ![CONFIG_MAP, SECRET].contains(&reference.kind) {
             continue;
         }
-        let objects = scene.view.optionally(|| scene.list(reference.kind.clone())).unwrap_or_default();
+        let objects = scene.view.if_recorded(|| scene.list(reference.kind.clone())).unwrap_or_default();
         if let Some(object) = objects.iter().find(|object| object.name() == reference.name) {
             let present = references::keys(object);
             for (key, pointer) in reference.keys.iter().filter(|(key, _)| !present.contains(key)) {

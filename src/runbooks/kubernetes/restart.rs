@@ -45,7 +45,7 @@ pub const NEEDS: &[Need] = &[
         Scope::Namespace,
         "list",
         "resourcequotas limitranges poddisruptionbudgets.policy services",
-        "Whether a Pod can be replaced.",
+        "Whether a Pod can be replaced, and whether a Service is newer than it.",
     ),
     needs::CLAIMS,
     needs::VOLUMES,
