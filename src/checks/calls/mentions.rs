@@ -141,7 +141,7 @@ fn in_text(text: &str) -> Vec<Mention> {
     let forms = [
         pattern!(r#"(?:^|[\s,="'(])([a-z][a-z0-9.-]*|[0-9]+(?:\.[0-9]+){3}):([0-9]{2,5})(?:$|[\s,/"');])"#),
         pattern!(r"(?i)\b(?:host|server)=([a-z0-9][a-z0-9.-]*)(?:[ ;]port=([0-9]+))?"),
-        pattern!(r"jdbc:oracle:\S*@(?://)?([a-z0-9][a-z0-9.-]*):([0-9]+)"),
+        pattern!(r"(?:jdbc:oracle:\S*|(?:^|\s)\w+/[^\s/@]+)@(?://)?([a-z0-9][a-z0-9.-]*):([0-9]{2,5})\b"),
     ];
     // The variables that the kubelet sets for each Service.
     let linked = pattern!(r"\$[{(]?([A-Z0-9_]+)_SERVICE_HOST").captures_iter(text).map(|found| Mention {
@@ -189,6 +189,7 @@ mod tests {
             ("SSRF_DENYLIST", "vault:8200,http://backoffice", ""),
             ("BLOCK_STORE_URL", "http://blocks", "blocks:80"),
             ("JDBC_URL", "jdbc:oracle:thin:app/pw@oracle:1521/orders", "oracle:1521"),
+            ("ORACLE_CONNECT", "app/pw@oracle:1521/orders", "oracle:1521"),
             ("DSN", "postgres://app:pw@db.data:5432/shop", "db.data:5432"),
             ("KAFKA", "kafka-a:9092", "kafka-a:9092"),
             ("BROKERS", "a:9092,b:9093,c:9094", "a:9092 b:9093 c:9094"),

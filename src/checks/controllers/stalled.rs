@@ -39,7 +39,8 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
             has_failed || reason.ends_with("Exception") || (lasted > FAR_TOO_LONG && !is_meant)
         }
         (kind, status) if pattern!("Fail|Error|Invalid|Degraded|Stalled|Unhealthy").is_match(kind) => {
-            status == "True"
+            // Argo CD's conditions have no status, and are there only while they hold.
+            ["True", ""].contains(&status)
         }
         (_, "False") => has_failed,
         _ => false,
@@ -99,7 +100,11 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         let summary =
             format!("The controller of {object} has made no headway for {}", age(lasted(condition)));
         let finding = Finding::fault("stalled", object.reference(), summary)
-            .evidence([excerpt(&format!("{}: {}", condition.text("reason"), condition.text("message")))])
+            .evidence([excerpt(&format!(
+                "{}: {}",
+                condition.opt("reason").unwrap_or(condition.text("type")),
+                condition.text("message")
+            ))])
             .advice("Repair what the condition names. The controller's log has more.");
         report(plan, finding, None, survey.repairs)?;
     }

@@ -203,11 +203,13 @@ fn not_shown_to_be_called<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Nee
 
 fn says_so(policy: &Policy) -> Option<String> {
     let object = policy.object;
-    let said = ["metadata.name", "metadata.labels", "metadata.annotations", "spec.podSelector"]
-        .map(|path| object.at(path).to_string())
-        .concat();
+    let mut annotations = object.map("metadata.annotations");
+    // It repeats the whole policy, with the name of its namespace.
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    let said =
+        format!("{} {:?} {annotations:?} {}", object.name(), object.labels(), object.at("spec.podSelector"));
     let word = pattern!(
-        r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|\bpci\b"
+        r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|exfil[a-z]*|incident|breach|emergency|attack|ransom|malware|suspicious|kill.?switch|cut.?(off|over)|maintenance|\b(pci|stop|halt|contain|fenced?|freeze|drill|chaos|(inc|sev|cve|ir)-?[0-9]+)\b"
     )
     .find(&said)?;
     Some(format!("{object} says \"{}\", so someone may have cut these Pods off on purpose.", word.as_str()))

@@ -104,6 +104,9 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
             flaws.push(flaw.doubts(backlog::doubt(&backlog::among(held_up))));
         }
         flaws.extend(services::scaled_to_zero(scene, service, callers));
+        if !flaws.iter().any(|flaw| flaw.finding.object == service.reference()) {
+            flaws.extend(services::dead_end(scene, service));
+        }
     }
     for (service, cases) in services.iter().zip(&servers) {
         let is_explained = flaws.iter().any(|flaw| {

@@ -24,7 +24,8 @@ impl Purpose {
             .is_match(name)
         {
             Self::Metrics
-        } else if pattern!("(?i)admin|mgmt|management|debug|pprof|profiling|profiler").is_match(name) {
+        } else if pattern!("(?i)admin|mgmt|management|jolokia|debug|pprof|profiling|profiler").is_match(name)
+        {
             Self::Admin
         } else if pattern!("(?i)health|probe|readiness|liveness").is_match(name) {
             Self::Health
@@ -39,7 +40,7 @@ impl Purpose {
     pub fn of_number(port: i64) -> Self {
         match port {
             9090 | 9100..=9199 | 15090 | 15692 => Self::Metrics,
-            4191 | 5005 | 6060 | 9901 | 15000..=15089 | 15672 => Self::Admin,
+            4191 | 5005 | 6060 | 8778 | 9901 | 15000..=15089 | 15672 => Self::Admin,
             _ => Self::Main,
         }
     }

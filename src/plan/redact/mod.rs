@@ -13,8 +13,8 @@ use needles::Needles;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use shapes::{bare_login, mask_by_shape, url_password};
 pub use shapes::{dump_row, groups_secrets, holds_a_secret, names_a_secret, password_places};
-use shapes::{mask_by_shape, url_password};
 
 use super::Target;
 use crate::words::{excerpt, pattern};
@@ -67,7 +67,8 @@ pub fn passwords_in(text: &str) -> impl Iterator<Item = &str> {
 /// A password may end at the first `@`, as in a list of URLs, or have one in it. Both readings are returned.
 pub fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
     let up_to_the_first = pattern!(r#"(://[^\s:/@"']*:)([^\s"@]+)@"#);
-    let logins = up_to_the_first.captures_iter(text).chain(url_password().captures_iter(text));
+    let forms = [up_to_the_first, url_password(), bare_login()];
+    let logins = forms.into_iter().flat_map(|form| form.captures_iter(text));
     logins.filter_map(|login| Some(login.get(2)?.as_str()))
 }
 

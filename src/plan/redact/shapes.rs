@@ -45,6 +45,13 @@ pub fn url_password() -> &'static Regex {
     pattern!(r#"([a-zA-Z][a-zA-Z0-9+.-]*://[^\s:/@"']*:)([^\s"]+)@"#)
 }
 
+/// A login with no scheme, as `user:password@host:port` and Oracle's `user/password@host:port/service`.
+pub fn bare_login() -> &'static Regex {
+    pattern!(
+        r#"((?:^|[\s="'(])\w+[:/])([^\s/@"']+)@(?://|[a-zA-Z][\w.-]*:[0-9]{2,5}\b|[0-9]+(?:\.[0-9]+){3}\b)"#
+    )
+}
+
 /// A row as `hexdump -C`, `xxd`, `tcpdump -X` or `curl --trace` prints it: its offset, and then its bytes with the rest
 /// of the line. The last row of a dump is padded.
 pub fn dump_row() -> &'static Regex {
@@ -54,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 10] {
+pub fn password_places() -> [&'static Regex; 11] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"
@@ -65,7 +72,10 @@ pub fn password_places() -> [&'static Regex; 10] {
         pattern!(
             r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"
         ),
-        pattern!(r#"(jdbc:oracle:\w+:\w+/)([^\s@]+)@"#),
+        pattern!(
+            r#"(jdbc:oracle:\w+:\w+/|\b(?:sqlplus|sqlldr|expdp|impdp|rman)\s(?:[^\n|/]*[ =])?\w+/)([^\s@]+)@"#
+        ),
+        bare_login(),
         // Docker's login, and a line of PgBouncer's list of users.
         pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),
         pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),
