@@ -175,6 +175,9 @@ pub struct Backend {
     /// The review to send is that of a delete, which has no new object.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub of_a_delete: bool,
+    /// Send this many reviews, and tell only whether they are all answered alike.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<usize>,
 }
 
 impl Backend {

@@ -319,6 +319,31 @@ fn one_replica_with_another_certificate_is_found_every_time() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_replica_that_answers_nothing_is_never_an_all_clear() {
+    let lab = Guarded::stage("hung-replica", "networkpolicies");
+    lab.patch(json!([
+        {"op": "replace", "path": "/webhooks/1/timeoutSeconds", "value": 2},
+        {"op": "remove", "path": "/webhooks/0"},
+    ]));
+    lab.kubectl("scale deployment guard --replicas=2");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("two that work are healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    // Only the Pod that starts from now on gets the setting.
+    lab.kubectl(r#"patch configmap guard-settings -p '{"data":{"HANG":"1"}}'"#);
+    lab.kubectl("scale deployment guard --replicas=3");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    let addresses = "get endpointslices -l kubernetes.io/service-name=guard -o jsonpath={..ready}";
+    eventually("all are behind it", || lab.kubectl(addresses).matches("true").count() == 3);
+    // A write meets either kind of Pod by chance.
+    for _ in 0..4 {
+        let run = lab.run("webhook $NS-guard");
+        assert!(matches!(run.code, Some(3 | 4)), "{}", run.stdout);
+    }
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn one_that_fails_on_deletes_alone_is_a_fault() {
     let lab = Guarded::stage("drops-deletes", "networkpolicies");
     lab.patch(json!([

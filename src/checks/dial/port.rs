@@ -10,7 +10,7 @@ use crate::checks::repair::Basis;
 use crate::checks::wiring::purpose::{self, Purpose};
 use crate::checks::wiring::{self, sockets};
 use crate::plan::Finding;
-use crate::systems::kubernetes::kinds::CONFIG_MAP;
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, SERVICE};
 use crate::systems::kubernetes::{Json, Object, container, service};
 use crate::words::{join, pattern};
 
@@ -142,6 +142,12 @@ pub fn wrong_port<'a>(
     if is_lost {
         finding =
             finding.evidence([format!("its Pods have port {port}, so it may be the Service that lacks it")]);
+    }
+    // Such as a pooler that has moved out of the server's Pod.
+    let mut neighbours =
+        scene.view.optionally(|| scene.view.list(SERVICE, target.namespace()?)).into_iter().flatten();
+    if !is_forwarded && let Some(other) = neighbours.find(|other| ports(other).contains(&port)) {
+        finding = finding.evidence([format!("{other} has port {port}, so it may be the host that is wrong")]);
     }
     if site.port_spots.is_empty() {
         finding = finding.advice(format!("Give it one of the ports of {target}."));

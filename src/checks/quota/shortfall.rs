@@ -70,6 +70,7 @@ impl Shortfall<'_> {
                 .or_else(|| only_holds_room(case))
                 .or_else(|| has_a_running_twin(scene, case))
                 .or_else(|| may_only_run_once(scene, case))
+                .or_else(|| is_licensed_by_number(scene, case))
                 .or_else(|| exhausts_a_server(scene, case))
             {
                 return Some(doubt);
@@ -322,6 +323,14 @@ pub fn all<'d>(
         });
     }
     shortfalls
+}
+
+fn is_licensed_by_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+    let counts =
+        pattern!(r"(?i)licen[cs]\w*.*(instances?|nodes?|seats?|replicas?)|max\w*.(instances|replicas|nodes)");
+    let says_so = settings(case.workload.spec()).any(|setting| counts.is_match(&setting))
+        || scene.lately_logged(case, |line| counts.is_match(line)).is_some();
+    says_so.then(|| format!("By its settings or its log, only so many Pods of {} may run.", case.workload.id))
 }
 
 /// Each new Pod would take its share of connections or calls from those that run.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::checks::Scene;
 use crate::checks::scene::Case;
 use crate::plan::{Access, Subject};
-use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING};
-use crate::systems::kubernetes::{Json, Object, rbac};
+use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING, SECRET};
+use crate::systems::kubernetes::{Json, Object, rbac, references};
 use crate::words::pattern;
 
 /// A client that is refused many things is refused for one reason; this bounds the reviews.
@@ -83,8 +83,18 @@ fn from_logs(
         }
         for (pod, text) in logs {
             let is_failing = is_failing && !goes_on_without(text);
-            // A log can quote anything, so only a Pod's refusals of its own account count.
-            for (_, access) in rbac::refusals(text).into_iter().filter(|(subject, _)| *subject == account) {
+            for (subject, access) in rbac::refusals(text) {
+                // A log can quote anything, so only a Pod's refusals of its own account are sure to be its own.
+                if subject != account {
+                    if is_thorough && is_local(scene, &subject) && has_a_secret(case) {
+                        all.entry(subject).or_default().note(
+                            access,
+                            format!("the log of {}", pod.name()),
+                            true,
+                        );
+                    }
+                    continue;
+                }
                 let refused = all.entry(account.clone()).or_default();
                 refused.note(access, format!("the log of {}", pod.name()), !is_failing);
                 if is_failing {
@@ -98,6 +108,15 @@ fn from_logs(
             }
         }
     }
+}
+
+fn is_local(scene: &Scene, subject: &Subject) -> bool {
+    matches!(subject, Subject::ServiceAccount { namespace, .. } if namespace == scene.namespace)
+}
+
+/// Any Secret may be another account's token, or a kubeconfig.
+fn has_a_secret(case: &Case) -> bool {
+    references::of(case.workload.spec()).iter().any(|reference| reference.kind == SECRET)
 }
 
 /// Whether the program says of each refusal that it does without, and so fails for something else.
@@ -114,9 +133,7 @@ fn from_events(scene: &Scene, bound: &BTreeSet<Subject>, all: &mut BTreeMap<Subj
             let users: Vec<usize> = (0..scene.cases.len())
                 .filter(|index| scene.cases[*index].workload.account() == account)
                 .collect();
-            let is_local =
-                matches!(&account, Subject::ServiceAccount { namespace, .. } if namespace == scene.namespace);
-            if !is_local || (users.is_empty() && !bound.contains(&account)) {
+            if !is_local(scene, &account) || (users.is_empty() && !bound.contains(&account)) {
                 continue;
             }
             // Whatever names no account runs as `default`, so a failure under that one ties nothing to the event.
@@ -145,17 +162,23 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
     let bound: BTreeSet<Subject> = bindings.iter().flat_map(rbac::subjects_of).collect();
     let roles = scene.view.optionally(|| scene.list(ROLE)).unwrap_or_default();
     let changed = bindings.iter().chain(roles).filter_map(Object::last_written).max();
-    let is_about_the_api =
-        pattern!(r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|serviceaccount");
+    let is_about_the_api = pattern!(
+        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|serviceaccount|in API group"
+    );
     for case in &scene.cases {
         let account = case.workload.account();
         if worded.contains_key(&account) {
             continue;
         }
+        let is_of_another_login = |(subject, access): &(Subject, Access)| {
+            has_a_secret(case)
+                && !worded.contains_key(subject)
+                && scene.view.allowed(subject, access) != Some(true)
+        };
         let is_a_refusal = |line: &str| {
             let names_no_other_server = bound.contains(&account) && !line.contains("://");
             says_refused(line)
-                && rbac::refusals(line).is_empty()
+                && rbac::refusals(line).iter().all(is_of_another_login)
                 && (is_about_the_api.is_match(line) || names_no_other_server)
                 && !pattern!(r#"HTTP/[0-9.]+" 40[13]"#).is_match(line)
         };

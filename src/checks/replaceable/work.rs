@@ -190,6 +190,7 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | HTTP/[0-9.]+\W{0,2}\ 101\b|status\W{1,3}101\b|/(wss?|websockets?|socket\.io|sse|cable)\b|event-stream|switching\ protocols
         | \b[1-9][0-9,]*\ (\w+\ )?(pending|queued|buffered|kept|held)\b|\b(spool|buffering)|\b(locally|local\ (disk|file|queue)|(to|on)\ disk)\b
         | \b(writ(ten|ing)|wrote|sav(ed|ing)|stor(ed|ing)|ke(pt|eping)|queu(ed|ing))\b.*\ (to|in|under)\ /
+        | \b(GET|PUT|POST|PATCH)\b.*\b([1-9][0-9]{2,}(\.[0-9]+)?s\b|[1-9][0-9]{2,}\.[0-9]{3}$|[1-9][0-9]*[hm][0-9.]+[ms]\b)
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered|sent|synced|published|shipped)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
         | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
@@ -213,6 +214,8 @@ mod tests {
             ("job 8812: chunk 41/900", true),
             ("copied 6100 of 9000 segments", true),
             ("rebuilding the index", true),
+            ("PUT /masters/raw.mov 201 2460.402s", true),
+            ("GET /orders 200 460.402 ms", false),
             ("QUEUE_URL is not set; order 16 written to /var/orders/16.json", true),
             ("no broker, so events are queued locally", true),
             (r#""GET /tty HTTP/1.1" 101 9831220"#, true),

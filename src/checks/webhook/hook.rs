@@ -43,6 +43,7 @@ impl<'a> Hook<'a> {
             path: at.text("path").to_owned(),
             timeout,
             of_a_delete: false,
+            repeats: None,
         })
     }
 

@@ -110,6 +110,7 @@ pub fn check<'a>(
         let Some((failure, evidence)) = call::failure(view, *hook, is_chosen(hook)) else {
             if is_chosen(hook) && hook.fails_closed() && !view.is_scan() {
                 unsteady::note_restarts(view, *hook);
+                unsteady::note_replicas(view, *hook);
                 unsteady::note_other_kinds(view, *hook);
                 unsteady::note_errors(view, *hook);
                 unsteady::note_refusals(view, site, *hook);

@@ -8,6 +8,7 @@ use super::hook::Hook;
 use super::samples;
 use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
 use crate::checks::{Scene, network_errors, symptoms};
+use crate::plan::Backend;
 use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::EVENT;
@@ -27,6 +28,24 @@ pub fn note_restarts(view: &View, hook: Hook) {
                 format!("it answers now, but {pod} keeps being restarted, last {} ago", age(ago)),
             );
         }
+    }
+}
+
+/// A trial meets one Pod. The Service proxy picks one at random each time, so enough reviews meet them all.
+pub fn note_replicas(view: &View, hook: Hook) {
+    const REVIEWS_FOR_EACH: usize = 12;
+    const MOST_PODS: usize = 10;
+    let Some(backend) = hook.backend() else { return };
+    let pods = backend_pods(view, hook).len();
+    if pods < 2 {
+        return;
+    }
+    let repeated = Backend { repeats: Some(pods.min(MOST_PODS) * REVIEWS_FOR_EACH), ..backend };
+    if let Some(Err(reason)) = view.if_recorded(|| view.knock(&repeated)) {
+        view.cannot_see(
+            format!("tell which Pod behind {} fails", repeated.service),
+            format!("a write gets through one of its {pods} Pods, but {reason}. Compare their logs"),
+        );
     }
 }
 

@@ -134,8 +134,22 @@ fn verdict(target: &Address, reply: Result<Value, ApiError>) -> Read {
 
 const REVIEW_UID: &str = "00000000-0000-0000-0000-000000000000";
 
-/// A reply of the backend's own will do, even a refusal: it shows that something serves the path.
 pub async fn knock(cluster: &Cluster, backend: &Backend) -> Read {
+    let Some(repeats) = backend.repeats else { return knock_once(cluster, backend).await };
+    let mut answered = 0;
+    for sent in 1..=repeats {
+        if matches!(knock_once(cluster, backend).await?, Answer::Allowed(true)) {
+            answered += 1;
+        }
+        if (1..sent).contains(&answered) {
+            return Ok(Answer::Refused("it answers some reviews and not others that are the same".into()));
+        }
+    }
+    Ok(Answer::Allowed(answered > 0))
+}
+
+/// A reply of the backend's own will do, even a refusal: it shows that something serves the path.
+async fn knock_once(cluster: &Cluster, backend: &Backend) -> Read {
     // The way through the proxy is longer than admission's own.
     const DETOUR: Duration = Duration::from_millis(500);
     let patience = Duration::from_secs(backend.timeout.unwrap_or(Backend::USUAL_PATIENCE_SECONDS));

@@ -43,7 +43,10 @@ pub fn of(object: &Object) -> Option<&'static str> {
     let mut settings =
         labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value"))));
     let said = settings.find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
-    match (said, named_in(object.name())) {
+    // Such a service makes previews, and is none itself.
+    let name = pattern!("(link|url|image|file|doc(ument)?|pdf|print|video|mail)s?-preview")
+        .replace(object.name(), "");
+    match (said, named_in(&name)) {
         (Some(said), Some(named)) if said != named => Some(UNCLEAR),
         (said, named) => said.or(named),
     }
