@@ -9,6 +9,7 @@ mod demand;
 mod history;
 mod nodes;
 mod shortfall;
+mod unwanted;
 
 use std::collections::BTreeSet;
 

@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 use super::demand::{Asker, Demand};
-use super::history;
+use super::{history, unwanted};
+use crate::checks::Scene;
 use crate::checks::scene::Case;
-use crate::checks::{Scene, repair};
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET};
+use crate::systems::kubernetes::kinds::POD;
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
-use crate::systems::kubernetes::{Json, Object, container, intent};
-use crate::words::{count, pattern, sample};
+use crate::systems::kubernetes::{Json, Object};
+use crate::words::{count, sample};
 
 /// Up to this many new Pods, their number alone is no sign of a mistake.
 const FEW_PODS: usize = 10;
@@ -66,13 +66,7 @@ impl Shortfall<'_> {
                 return Some(format!("{pod} fails, and more room would start more like it."));
             }
             let top = case.workload.top;
-            if let Some(doubt) = is_a_stray(scene, case)
-                .or_else(|| only_holds_room(case))
-                .or_else(|| has_a_running_twin(scene, case))
-                .or_else(|| may_only_run_once(scene, case))
-                .or_else(|| is_licensed_by_number(scene, case))
-                .or_else(|| exhausts_a_server(scene, case))
-            {
+            if let Some(doubt) = unwanted::doubt(scene, case) {
                 return Some(doubt);
             }
             let is_at_work = |other: &&Case| {
@@ -117,7 +111,9 @@ impl Shortfall<'_> {
                 left_over.push(pod);
             }
         }
-        for case in scene.cases.iter().filter(|case| word_for_temporary(&case.workload.id.name).is_some()) {
+        for case in
+            scene.cases.iter().filter(|case| unwanted::word_for_temporary(&case.workload.id.name).is_some())
+        {
             left_over.extend(case.workload.active_pods());
         }
         left_over.sort_by_key(|pod| pod.name());
@@ -182,112 +178,6 @@ impl Shortfall<'_> {
     }
 }
 
-/// Such Pods are there to fill what is free, and are meant to wait when nothing is.
-fn only_holds_room(case: &Case) -> Option<String> {
-    let spec = case.workload.spec();
-    let fills = pattern!(
-        r"over.?provision|placeholder|balloon|headroom|filler|warm.?pool|preemptible|opportunistic|scavenger|best.?effort|low.?priority|(^|/)pause($|[:@])"
-    );
-    let mut names = vec![&*case.workload.id.name, spec.text("priorityClassName")];
-    names.extend(spec.items("containers").iter().flat_map(|each| [each.text("name"), each.text("image")]));
-    let is_below_all =
-        case.workload.active_pods().any(|pod| pod.int("spec.priority").is_some_and(i64::is_negative));
-    (is_below_all || names.into_iter().any(|name| fills.is_match(name)))
-        .then(|| format!("By its priority or its names, {} only fills room that is free.", case.workload.id))
-}
-
-/// A workload with no Pod may be what another one, which runs under much the same name, has replaced.
-fn has_a_running_twin(scene: &Scene, case: &Case) -> Option<String> {
-    let workload = &case.workload;
-    if workload.is_job() || workload.active_pods().next().is_some() {
-        return None;
-    }
-    let edition = pattern!(r"(^|-)(v[0-9]+|new|next|ng|old|legacy|classic|blue|green)\b");
-    let stem = |name: &str| edition.replace_all(name, "").trim_start_matches('-').to_owned();
-    let is_its_twin = |other: &&Case| {
-        let other = &other.workload;
-        !other.is_job()
-            && other.active_pods().any(pod::is_ready)
-            && stem(&other.id.name) == stem(&workload.id.name)
-    };
-    let twin = &scene.cases.iter().find(is_its_twin)?.workload.id;
-    Some(format!("{twin} runs, and by its name {} would do the same work beside it.", workload.id))
-}
-
-/// Why a Deployment that wants several Pods may be one that must not run twice.
-fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
-    let (top, spec) = (case.workload.top, case.workload.spec());
-    if ![DEPLOYMENT, STATEFUL_SET].contains(&top.kind)
-        || top.int("spec.replicas") < Some(2)
-        || case.workload.active_pods().count() > 1
-    {
-        return None;
-    }
-    let is_written = |volume: &&Value| {
-        (volume.has("persistentVolumeClaim") || volume.has("hostPath"))
-            && container::any_may_write(spec, volume)
-    };
-    let runs_alone = pattern!(r"(?i)singleton|\b(scheduler|beat|cron|leader|primary|master|clock)\b|sqlite");
-    let sign = if top.text("spec.strategy.type") == "Recreate" {
-        "its strategy is Recreate".to_owned()
-    } else if let Some(volume) = spec.items("volumes").iter().find(is_written) {
-        format!("its Pods would share volume {}", volume.text("name"))
-    } else if settings(spec).any(|setting| says_that_it_runs_alone(&setting))
-        || scene.lately_logged(case, says_that_it_runs_alone).is_some()
-    {
-        "its settings or its log say so".to_owned()
-    } else {
-        format!("it is named for a {}", runs_alone.find(top.name())?.as_str())
-    };
-    Some(format!("{top} would get a second Pod, and may not be able to run twice: {sign}."))
-}
-
-/// Its arguments, and its variables as `NAME=value`.
-fn settings(spec: &Value) -> impl Iterator<Item = String> {
-    let variables = container::all(spec).flat_map(|each| each.items("env"));
-    let variables = variables.map(|variable| format!("{}={}", variable.text("name"), variable.text("value")));
-    variables.chain(container::all(spec).flat_map(container::argv).map(str::to_owned))
-}
-
-fn says_that_it_runs_alone(text: &str) -> bool {
-    pattern!(
-        r"(?xi) (leader.?elect|cluster(ing|ed)|\bha\b|high.?avail|distributed.?lock)\w*[\ =:]+(is\ )?(false|off|0|disabled)
-        | (single.?(ton|node|instance|replica|writer)|standalone)\w*(=(true|1|on|yes)|\ mode)
-        | mode[=:]\ ?(standalone|single)
-        | (exactly|only|at\ most)\ one\ (replica|instance|copy|pod)"
-    )
-    .is_match(text)
-}
-
-/// Why a workload that has no Pod yet may not belong in this namespace.
-fn is_a_stray(scene: &Scene, case: &Case) -> Option<String> {
-    if case.workload.active_pods().next().is_some() {
-        return None;
-    }
-    let id = &case.workload.id;
-    let own = case.workload.all_labels();
-    let running = scene.cases.iter().filter(|other| other.workload.active_pods().next().is_some());
-    let mut surroundings: Vec<_> =
-        running.flat_map(|other| [other.workload.top.labels(), other.workload.labels()]).collect();
-    if own.keys().any(|key| intent::divides(key)) {
-        let namespace = scene.view.if_recorded(|| scene.view.get(&NAMESPACE.at(None, scene.namespace)));
-        surroundings.extend(namespace.flatten().map(Object::labels));
-    }
-    if let Some(key) = surroundings.iter().find_map(|labels| intent::dividing_label(&own, labels)) {
-        return Some(format!("By its label {key}, {id} may not belong in this namespace."));
-    }
-    let word = word_for_temporary(&id.name)?;
-    Some(format!("By the word {word} in its name, {id} may not be worth more room."))
-}
-
-fn word_for_temporary(name: &str) -> Option<&str> {
-    Some(
-        pattern!(r"\b(load.?test|stress|bench(mark)?|debug|tmp|temp|scratch|experiment|copy|old)\b")
-            .find(name)?
-            .as_str(),
-    )
-}
-
 /// The keys of the quota that have no room for the demands.
 pub fn all<'d>(
     scene: &Scene,
@@ -323,24 +213,4 @@ pub fn all<'d>(
         });
     }
     shortfalls
-}
-
-fn is_licensed_by_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
-    let counts =
-        pattern!(r"(?i)licen[cs]\w*.*(instances?|nodes?|seats?|replicas?)|max\w*.(instances|replicas|nodes)");
-    let says_so = settings(case.workload.spec()).any(|setting| counts.is_match(&setting))
-        || scene.lately_logged(case, |line| counts.is_match(line)).is_some();
-    says_so.then(|| format!("By its settings or its log, only so many Pods of {} may run.", case.workload.id))
-}
-
-/// Each new Pod would take its share of connections or calls from those that run.
-fn exhausts_a_server<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
-    let is_spent = pattern!(
-        r"(?i)too ?many ?(clients|connections|requests)|max(imum)?.(number.of.)?(\w+.)?(connections|clients) (reached|exceeded)|connection (slots|limit)|rate.?limit(ed| exceeded)|\b429 "
-    );
-    let reads = scene.view.track();
-    match scene.lately_logged(case, |line| is_spent.is_match(line)) {
-        Some(line) => Some(format!("More Pods may make this worse. {line}")),
-        None => repair::unread(&reads.unanswered()),
-    }
 }

@@ -44,9 +44,10 @@ pub const NEEDS: &[Need] = &[
     Need::read(
         Scope::Namespace,
         "list",
-        "resourcequotas limitranges poddisruptionbudgets.policy services",
-        "Whether a Pod can be replaced, and whether a Service is newer than it.",
+        "resourcequotas limitranges poddisruptionbudgets.policy",
+        "Whether a Pod can be replaced.",
     ),
+    needs::SERVICES,
     needs::CLAIMS,
     needs::VOLUMES,
     needs::EVICT,

@@ -89,14 +89,16 @@ fn words(file: &str) -> impl Iterator<Item = &str> {
     found.filter(|word| word.get(2).is_none()).filter_map(|word| Some(word.get(1)?.as_str()))
 }
 
-/// What a parser's error may quote from a file in a Secret, and is not known to be harmless: any line, and any word
-/// but an ordinary one, a host or a path. Programs may rightly print these, so they are masked and not searched for.
+/// What a parser's error may quote from a file in a Secret: any line with several values, and any word that is not
+/// plain. Programs may rightly print these, so they are masked and not searched for.
 pub fn quotable(file: &str) -> impl Iterator<Item = &str> {
-    let is_harmless = |word: &str| {
-        is_an_ordinary_word(word) || (word.contains(['.', '/', '@']) && is_plain(word) && !is_mixed(word))
-    };
-    let lines = file.lines().map(str::trim).filter(|line| words(line).count() > 1);
-    lines.chain(words(file).filter(move |word| !is_harmless(word))).filter(|text| text.len() >= SHORTEST)
+    let has_several_values =
+        |line: &&str| words(line).filter(|word| word.contains(char::is_alphanumeric)).count() > 1;
+    // A Secret may hold manifests, whose kinds and names must stay readable everywhere else.
+    let may_be_a_password =
+        |word: &&str| !is_plain(word) || is_mixed(word) || pattern!(r"\w[#&!%^*?]").is_match(word);
+    let lines = file.lines().map(str::trim).filter(has_several_values);
+    lines.chain(words(file).filter(may_be_a_password)).filter(|text| text.len() >= SHORTEST)
 }
 
 /// What a program may print in place of a private part: most of it, its form in a URL, or its bytes.
