@@ -1,7 +1,7 @@
 //! Whose finalizer it is, and whether that controller is alive.
 //!
 //! Nothing in the API records this. A workload counts as the controller if it is named like the
-//! finalizer or like the field manager that added it, is set up with the finalizer's name, or logs the object's,
+//! finalizer, a custom kind or the field manager that added it, is set up with the finalizer's name, or logs the object's,
 //! and its ServiceAccount may write the object.
 //! That none is found proves nothing where the controller need not be a Pod.
 
@@ -86,7 +86,10 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     }
     let manager = added_by(object, finalizer).filter(|name| !name.starts_with("kubectl")).unwrap_or_default();
     let group = if object.kind.is_built_in() { "" } else { object.kind.group() };
-    let wanted = words(&[finalizer.split('/').next().unwrap_or_default(), manager, group].join(" "));
+    let mut wanted = words(&[finalizer.split('/').next().unwrap_or_default(), manager, group].join(" "));
+    if !object.kind.is_built_in() {
+        wanted.extend(words(&format!("{0} {0}s", object.kind.name)));
+    }
     let likeness = |workload: &Object| {
         let images = container::all(references::spec(workload)).map(|each| each.text("image"));
         let repositories = images.filter_map(|image| image.split_once('/')?.1.split([':', '@']).next());
