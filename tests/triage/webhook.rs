@@ -344,6 +344,21 @@ fn one_replica_that_answers_nothing_is_never_an_all_clear() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_that_fails_on_evictions_alone_is_no_all_clear() {
+    let lab = Guarded::stage("drops-evictions", "networkpolicies,pods/eviction");
+    lab.patch(json!([{"op": "remove", "path": "/webhooks/0"}]));
+    eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    lab.kubectl("set env deployment/guard NO_EVICTIONS=1");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
+    let pods = lab.kubectl("get pods -o name");
+    assert_has!(lab.run("webhook $NS-guard").exits(4).blind_spots(), "takes an eviction");
+    assert_eq!(lab.kubectl("get pods -o name"), pods);
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn one_that_fails_on_deletes_alone_is_a_fault() {
     let lab = Guarded::stage("drops-deletes", "networkpolicies");
     lab.patch(json!([

@@ -61,6 +61,15 @@ pub fn usual<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample>
     })
 }
 
+/// A Pod that is not there, in a namespace whose evictions it gates.
+pub fn pod_to_evict(view: &View, hook: Hook) -> Option<Address> {
+    let is_seen = |home: &&Object| {
+        webhook::intercepts(hook.entry, "CREATE", "pods/eviction", &Labels::new(), Some(home))
+    };
+    let seen = view.list_all(NAMESPACE)?.iter().filter(is_seen).map(Object::name);
+    Some(POD.at(Some(seen.min_by_key(|name| Some(*name) != view.namespace())?), NAME))
+}
+
 /// A Pod like the last that a controller was refused for want of this webhook. A backend may fail on some objects only.
 fn refused(view: &View, hook: Hook) -> Option<Sample> {
     // A scan has its own finding for each workload that is refused.

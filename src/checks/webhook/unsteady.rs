@@ -10,9 +10,9 @@ use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
 use crate::checks::{Scene, network_errors, symptoms};
 use crate::plan::Backend;
 use crate::site::Site;
-use crate::systems::View;
 use crate::systems::kubernetes::kinds::EVENT;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
+use crate::systems::{Trial, View};
 use crate::words::{age, excerpt};
 
 /// A backend that keeps being restarted answers in between, and a trial may fall there.
@@ -51,16 +51,20 @@ pub fn note_replicas(view: &View, hook: Hook) {
 
 /// A backend may fail on one kind only. It may also choke on an object as bare as these, so that is not yet a fault.
 pub fn note_other_kinds(view: &View, hook: Hook) {
+    let mut trials = Vec::new();
     for sample in samples::usual(view, hook) {
-        if let Some(Err(refusal)) = view.optionally(|| view.trial(&sample.target, sample.trial()))
+        trials.push((format!("a {}", sample.target.kind.name), sample.trial(), sample.target));
+    }
+    if let Some(pod) = samples::pod_to_evict(view, hook) {
+        trials.push(("an eviction".to_owned(), Trial::Evict, pod));
+    }
+    for (what, trial, target) in trials {
+        if let Some(Err(refusal)) = view.optionally(|| view.trial(&target, trial))
             && webhook::failed_call(refusal) == Some(hook.name())
         {
             view.cannot_see(
-                format!("tell whether webhook {} takes a {}", hook.name(), sample.target.kind.name),
-                format!(
-                    "another write gets through it, and a bare one of this kind does not: {}",
-                    excerpt(refusal)
-                ),
+                format!("tell whether webhook {} takes {what}", hook.name()),
+                format!("it answers otherwise, but a made-up one gets: {}", excerpt(refusal)),
             );
         }
     }
@@ -107,12 +111,18 @@ pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
     }
 }
 
-/// A backend that declares side effects does less in a dry run. What it fails at otherwise shows only in its log.
+/// A backend that declares side effects does less in a dry run, and most subresources are not tried. What it fails at
+/// there shows only in its log.
 pub fn note_errors(view: &View, hook: Hook) {
     const LATELY: SignedDuration = SignedDuration::from_mins(30);
-    if hook.entry.text("sideEffects") != "NoneOnDryRun" {
+    let mut resources = hook.entry.items("rules").iter().flat_map(|rule| rule.strings("resources"));
+    let untried = if hook.entry.text("sideEffects") == "NoneOnDryRun" {
+        "it skips its side effects in a dry run"
+    } else if resources.any(|resource| resource.contains('/')) {
+        "it gates a subresource"
+    } else {
         return;
-    }
+    };
     let changed = last_change(view, hook);
     let is_fresh = |time: Timestamp| {
         view.since(time) < LATELY
@@ -124,7 +134,7 @@ pub fn note_errors(view: &View, hook: Hook) {
             if log.iter().any(|(time, line)| is_fresh(*time) && network_errors::is_failed_work(line)) {
                 view.cannot_see(
                     format!("tell whether webhook {} takes a real write", hook.name()),
-                    format!("it skips its side effects in a dry run, and {pod} has logged errors"),
+                    format!("{untried}, and {pod} has logged errors"),
                 );
                 return;
             }

@@ -102,6 +102,17 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
                 reply => verdict(target, reply),
             };
         }
+        Trial::Evict => {
+            let eviction = json!({
+                "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": target.name},
+                "deleteOptions": {"dryRun": ["All"]},
+            });
+            let call = Call::json(Method::POST, format!("{}/eviction", object_url(target)), eviction);
+            return match cluster.json(&call.query("dryRun", Some("All"))).await {
+                Err(error) if error.code != Some(404) => verdict(target, Err(error)),
+                _ => Ok(Answer::Absent),
+            };
+        }
         Trial::Create(manifest) => {
             (Write::create(target.clone(), manifest.parse().unwrap_or_default()), None)
         }
