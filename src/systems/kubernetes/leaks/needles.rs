@@ -74,7 +74,7 @@ impl Needles {
     pub fn search(&self, pod: &str, container: &str, previous: bool, log: &str) -> Vec<Sighting> {
         let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
         let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
-        let dumps = dumps_in(log);
+        let dumps = [dumps_in(log), wrapped_base64_in(log)].concat();
         for line in log.lines().chain(dumps.iter().map(String::as_str)) {
             let mut hits = BTreeMap::new();
             for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
@@ -160,6 +160,31 @@ fn has_in_order(line: &str, pieces: &[String]) -> bool {
         }
         true
     })
+}
+
+/// Each run of base64 that goes over several lines, as one line. `base64` and `openssl` wrap what they print.
+fn wrapped_base64_in(log: &str) -> Vec<String> {
+    const SHORTEST_FULL_ROW: usize = 60;
+    let mut runs = Vec::new();
+    let mut rows: Vec<&str> = Vec::new();
+    for line in log.lines().chain([""]) {
+        let last_word = line.rsplit([' ', '=']).find(|word| !word.is_empty()).unwrap_or_default();
+        let is_base64 = pattern!("^[A-Za-z0-9+/]+$").is_match(last_word);
+        let is_full = is_base64 && last_word.len() >= SHORTEST_FULL_ROW;
+        if is_full && rows.is_empty() {
+            // With its time.
+            rows.push(line.trim_end());
+        } else if is_base64 && !rows.is_empty() {
+            rows.push(last_word);
+        }
+        if !is_full {
+            if rows.len() > 1 {
+                runs.push(rows.concat());
+            }
+            rows.clear();
+        }
+    }
+    runs
 }
 
 /// What each hex dump in the log spells, after the start of its first line. Its rows cut a value in pieces.
@@ -289,6 +314,8 @@ mod tests {
             ("+ mysqldump -h mysql -u backup -pvT7qLm29xKp4Rz shop".to_owned(), true),
             ("+ curl -u backup:vT7qLm29xKp4Rz https://files/".to_owned(), true),
             ("+ mysqldump -h mysql -u backup --password *** shop".to_owned(), false),
+            ("config: &{Host:db User:orders Pass:vT7qLm29xKp4Rz SSL:true}".to_owned(), true),
+            ("PWD=/srv/vT7qLm29xKp4Rz bypass=vT7qLm29xKp4Rz".to_owned(), false),
             ("DB_PASSWORD=vT7qLm29xKp4Rz".to_owned(), true),
             (r#"config {"apiKey": "vT7qLm29xKp4Rz"}"#.to_owned(), true),
             ("DB_PASSWORD=******** next_token=vT7qLm29xKp4Rz".to_owned(), false),
@@ -348,6 +375,17 @@ mod tests {
                 Object::new(POD, json!({"metadata": {"name": "cache"}, "spec": {"containers": [container]}}));
             let found = Needles::new(&[&pod]).search("cache", "app", false, &format!("using {password}"));
             assert_eq!(found.len(), sightings, "{password}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_found_across_the_rows_of_wrapped_base64() {
+        let value = "Vq7mZx91kT4LmX2vTn7K";
+        for before in 40..70 {
+            let encoded = STANDARD.encode(format!("{}{value}", "x".repeat(before)));
+            let rows = encoded.as_bytes().chunks(76).map(String::from_utf8_lossy);
+            let log = join(rows.map(|row| format!("2026-06-01T11:00:00Z {row}")), "\n");
+            assert_eq!(found("password", value, &log), [true], "{log}");
         }
     }
 
