@@ -115,8 +115,16 @@ fn is_destructive(script: &str) -> bool {
     let empties_a_database = pattern!(
         r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))"
     );
+    let takes_back = pattern!(
+        r"(?x) \b(alembic|db)\b[^\n;&|]*\ downgrade\b | \b(migrate|goose|dbmate|sqlx|diesel)\b[^\n;&|]*\ (down|reset|drop|redo|revert|zero)\b
+        | \b(db|migrate|migration):(rollback|reset|fresh|refresh|down|revert|purge|schema:load) | \bflyway\b[^\n;&|]*\ (clean|undo)\b
+        | \bliquibase\b[^\n;&|]*\ (drop-?[aA]ll|rollback) | manage\.py\ flush | \bdropDatabase\b | --(drop|force-reset|delete)\b
+        | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall"
+    );
     let mut removed_folders = pattern!(r#"\brm +-[rRf]+ +["']?/([\w.-]*)"#).captures_iter(script);
-    empties_a_database.is_match(script) || removed_folders.any(|folder| &folder[1] != "tmp")
+    empties_a_database.is_match(script)
+        || takes_back.is_match(script)
+        || removed_folders.any(|folder| &folder[1] != "tmp")
 }
 
 /// A manifest may have been applied to the wrong namespace, or with another environment's values.
@@ -186,6 +194,18 @@ fn names_in(workload: &Object) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn to_take_migrations_back_is_destructive() {
+        for script in
+            ["alembic -c a.ini downgrade base", "migrate -path /m down", "rails db:rollback", "flyway clean"]
+        {
+            assert!(is_destructive(script), "{script}");
+        }
+        for script in ["alembic upgrade head", "migrate -path /m up || echo db is down", "rails db:migrate"] {
+            assert!(!is_destructive(script), "{script}");
+        }
+    }
 
     #[test]
     fn to_clear_out_any_folder_but_tmp_is_destructive() {

@@ -227,7 +227,8 @@ impl RunbookCommand {
             Self::RoleBinding(mut args) => {
                 args.runbook.cluster_scoped = args.place.namespace.is_none();
                 let all = args.runbook.all_namespaces;
-                args.prepare(all)
+                let log_lines = args.runbook.tail as usize;
+                args.prepare(all).with(|live| Ok(Live { log_lines, ..live }))
             }
             Self::Restart(args) => args.prepare(false),
             Self::Pdb(args) => args.prepare(false),

@@ -164,6 +164,19 @@ fn without_a_name_it_lists_missing_and_weak_roles_and_leftover_bridges() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_refusal_is_found_above_thousands_of_other_lines() {
+    let lab = Namespace::new("busy-log");
+    let refusal = r#"User "system:serviceaccount:busy-log:default" cannot list resource "pods" in API group "" in the namespace "busy-log""#;
+    lab.build(&format!(
+        "k create configmap start --from-literal=LINE='{refusal}'
+         deployment web 'echo $LINE; seq 3000; echo done; exec sleep 999' 'envFrom: [{{configMapRef: {{name: start}}}}],'
+         logged web done"
+    ));
+    assert_eq!(lab.run("rolebinding").exits(3).findings("fault"), ["rbac:default"]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_binding_with_a_finalizer_is_not_deleted_and_rights_that_it_cannot_grant_are_not_claimed() {
     let lab = staged("held-binding");
     lab.kubectl("create clusterrole $NS --verb=get --resource=nodes,pods");

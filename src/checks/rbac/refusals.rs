@@ -75,7 +75,7 @@ fn from_logs(
             && let Some(pod) = case.workload.active_pods().next()
         {
             for container in pod.items("spec.containers") {
-                let read = || scene.view.log(pod, container.text("name"), false);
+                let read = || scene.view.long_log(pod, container.text("name"), false);
                 let log =
                     if is_thorough { scene.view.if_recorded(read) } else { scene.view.optionally(read) };
                 logs.extend(log.map(|text| (pod, text)));

@@ -21,6 +21,13 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
         all.unwrap_or_default().iter().filter(|other| other.namespace() == workload.namespace())
     };
     let labels = template.map("metadata.labels");
+    let connects = pattern!(
+        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal)\b"
+    );
+    let mut names = labels.values().copied().chain([workload.name()]);
+    if let Some(word) = names.find_map(|name| connects.find(name)) {
+        return Some(format!("By the word {}, clients may hold on to one Pod of {workload}.", word.as_str()));
+    }
     for service in beside_it(SERVICE) {
         let wanted = service.map("spec.selector");
         if wanted.is_empty() || !selector::contains(&labels, &wanted) {
@@ -40,9 +47,15 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
 }
 
 fn is_sticky(service: &Object) -> bool {
+    let is_for_sockets = |entry: &Value| {
+        ["name", "appProtocol"]
+            .iter()
+            .any(|key| pattern!(r"\b(wss?|websockets?)\b").is_match(entry.text(key)))
+    };
     service.text("spec.clusterIP") == "None"
         || service.text("spec.sessionAffinity") == "ClientIP"
         || service.text("spec.externalTrafficPolicy") == "Local"
+        || service.items("spec.ports").iter().any(is_for_sockets)
         || keeps_connections(service)
 }
 

@@ -14,10 +14,13 @@ pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<Stri
         // What cannot be read raises the doubt too, so it is no blind spot.
         for site in scene.view.optionally(|| calls::sites(scene, workload, &at)) {
             // A program may have a variable for a server that was never installed.
-            let exists = || {
-                scene.view.optionally(|| service::named(scene.view, scene.namespace, &site.host)).is_some()
+            let is_absent = || {
+                let look_up = || service::named(scene.view, scene.namespace, &site.host);
+                matches!(scene.view.if_recorded(|| scene.view.noting_gaps(look_up)), (None, false))
             };
-            let is_needed = is_init || site.in_command || exists();
+            // `service::named` does not say when it could not look up such a name.
+            let may_be_elsewhere = site.host.split('.').count() == 2;
+            let is_needed = is_init || site.in_command || may_be_elsewhere || !is_absent();
             if is_needed && !scene.view.optionally(|| may_answer(scene, &site.host)) {
                 return Some(format!(
                     "A new Pod may not start: container {} calls {}, which is not seen to have a Ready Pod.",
@@ -35,6 +38,7 @@ fn may_answer(scene: &Scene, host: &str) -> bool {
         let is_in_the_cluster = match host.split_once('.') {
             None => host != "localhost",
             Some((_, rest)) if rest.contains('.') => host.contains(".svc"),
+            Some((_, "com" | "net" | "org" | "io")) => false,
             Some((_, home)) => !matches!(scene.view.get(&NAMESPACE.at(None, home)), Some(None)),
         };
         return !is_in_the_cluster;

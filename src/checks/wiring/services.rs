@@ -223,7 +223,7 @@ pub(super) fn dead_end<'a>(scene: &Scene<'a>, service: &Object) -> Option<Flaw<'
             }
             (
                 format!("{service} has no selector and no Ready endpoint"),
-                "Give it a selector, or an EndpointSlice.",
+                "Give it a selector, or a Ready endpoint in an EndpointSlice.",
             )
         }
     };

@@ -20,6 +20,7 @@ pub const NEEDS: &[Need] = &[
     needs::WORKLOADS,
     needs::LOGS,
     needs::CLIENTS,
+    needs::SERVICES,
     Need::read(
         Scope::Namespace,
         "list",

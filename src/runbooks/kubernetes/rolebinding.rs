@@ -63,6 +63,10 @@ pub struct RoleBinding {
     #[arg(short = 'A', long, conflicts_with_all = ["namespace", "name"])]
     pub all_namespaces: bool,
 
+    /// How many lines to read from the end of each log, in search of refusals
+    #[arg(long, value_name = "LINES", default_value = "10000", value_parser = clap::value_parser!(u32).range(200..=1_000_000))]
+    pub tail: u32,
+
     /// Without `-n`, ClusterRoleBindings are looked at too.
     #[arg(skip)]
     pub cluster_scoped: bool,

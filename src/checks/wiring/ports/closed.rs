@@ -204,9 +204,11 @@ impl<'a> Ports<'_, 'a> {
             .evidence(self.has_worked(port).then(|| "a Pod of it has been Ready on that port".to_owned()))
             .evidence(listens)
             .evidence(self.scene.last_words(self.case))
-            .advice(
-                "Its server has stopped, has not started, or listens only on loopback. Start with its log.",
-            );
+            .advice(if self.case.workload.is_job() {
+                "A Job seldom serves. If it only shares a Service's labels, change those or narrow the selector."
+            } else {
+                "Its server has stopped, has not started, or listens only on loopback. Start with its log."
+            });
         Flaw::new(finding, Some(self.index))
     }
 }
