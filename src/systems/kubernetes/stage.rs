@@ -43,10 +43,7 @@ pub fn of(object: &Object) -> Option<&'static str> {
     let mut settings =
         labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value"))));
     let said = settings.find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
-    // Such a service makes previews, and is none itself.
-    let name = pattern!("(link|url|image|file|doc(ument)?|pdf|print|video|mail)s?-preview")
-        .replace(object.name(), "");
-    match (said, named_in(&name)) {
+    match (said, named_in(object.name())) {
         (Some(said), Some(named)) if said != named => Some(UNCLEAR),
         (said, named) => said.or(named),
     }
@@ -70,6 +67,14 @@ pub fn differ(one: Option<&str>, other: Option<&str>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_ends_in_preview_may_be_a_preview_of_anything() {
+        for name in ["profile-preview", "mail-preview"] {
+            let object = Object::new(NAMESPACE, serde_json::json!({"metadata": {"name": name}}));
+            assert_eq!(of(&object), Some("preview"), "{name}");
+        }
+    }
 
     #[test]
     fn only_a_whole_word_names_an_environment() {
