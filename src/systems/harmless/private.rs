@@ -10,8 +10,6 @@ use crate::words::{hex, join, pattern};
 /// A shorter value would be found in any log.
 pub const SHORTEST: usize = 8;
 
-const LONGEST_AS_NUMBERS: usize = 200;
-
 /// Such a Secret is packed, and has no end of words that read like keys.
 pub fn is_a_helm_release(secret: &Value) -> bool {
     secret["type"] == "helm.sh/release.v1"
@@ -101,16 +99,13 @@ pub fn quotable(file: &str) -> impl Iterator<Item = &str> {
     lines.chain(words(file).filter(may_be_a_password)).filter(|text| text.len() >= SHORTEST)
 }
 
-/// What a program may print in place of a private part: most of it, its form in a URL, or its bytes.
+/// What a program may print in place of a private part: most of it, or its form in a URL.
 pub fn disguises(part: &str) -> Vec<String> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     let mut forms: Vec<String> = telling_pieces(part).map(str::to_owned).collect();
     let in_a_url = utf8_percent_encode(part, ESCAPED).to_string();
     if in_a_url != part {
         forms.push(in_a_url);
-    }
-    if part.len() <= LONGEST_AS_NUMBERS {
-        forms.extend(as_numbers(part));
     }
     forms
 }
@@ -136,7 +131,7 @@ fn is_an_ordinary_word(text: &str) -> bool {
 }
 
 /// The ways in which programs print a list of bytes.
-fn as_numbers(value: &str) -> Vec<String> {
+pub fn as_numbers(value: &str) -> Vec<String> {
     let digits = hex(value.as_bytes());
     let mut forms = vec![digits.to_uppercase(), digits];
     for separator in [" ", ",", ", "] {

@@ -16,6 +16,8 @@ use crate::words::{pattern, sample};
 const MOST_PARTS: usize = 100;
 const MOST_QUOTABLE: usize = 1000;
 
+const LONGEST_AS_NUMBERS: usize = 200;
+
 /// A certificate is shown to whoever connects.
 pub fn is_only_certificates(text: &str) -> bool {
     pattern!(r"^(\s*-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*-----END CERTIFICATE-----)+\s*$")
@@ -153,7 +155,12 @@ fn teach(object: &Value, redactor: &Redactor) {
             for part in private::parts(key, value).into_iter().take(MOST_PARTS) {
                 redactor.learn(part);
                 for form in private::disguises(part) {
-                    redactor.suspect(&form);
+                    redactor.learn(&form);
+                }
+                if part.len() <= LONGEST_AS_NUMBERS {
+                    for form in private::as_numbers(part) {
+                        redactor.suspect(&form);
+                    }
                 }
             }
         }

@@ -46,6 +46,7 @@ impl Needles {
                     }
                     let mut encoded = private::disguises(part);
                     encoded.extend(encodings(part));
+                    encoded.extend(private::as_numbers(part));
                     if let Some(own) = unescaped_pieces(part).filter(|own| own.len() > 1) {
                         let longest = own.iter().max_by_key(|piece| piece.len()).cloned().unwrap_or_default();
                         pieces.insert(patterns.len() + encoded.len(), own);
@@ -387,6 +388,12 @@ mod tests {
             let log = join(rows.map(|row| format!("2026-06-01T11:00:00Z {row}")), "\n");
             assert_eq!(found("password", value, &log), [true], "{log}");
         }
+    }
+
+    #[test]
+    fn a_long_value_is_found_as_hex() {
+        let value = "Vq7mZx91kT".repeat(30);
+        assert_eq!(found("token", &value, &hex(value.as_bytes())), [true]);
     }
 
     #[test]
