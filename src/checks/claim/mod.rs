@@ -49,8 +49,9 @@ pub fn check(scene: &Scene, draft: &mut Draft, answers: &[String]) -> Result<()>
     {
         await_binding(scene, draft, claim);
     }
-    let pending = |claim: &&Object| claim.text("status.phase") == "Pending" && !claim.is_terminating();
-    for claim in scene.list(CLAIM).into_iter().flatten().filter(pending) {
+    let is_pending = |claim: &&Object| claim.text("status.phase") == "Pending" && !claim.is_terminating();
+    let pending: Vec<&Object> = scene.list(CLAIM).into_iter().flatten().filter(is_pending).collect();
+    for &claim in &pending {
         let (Some(classes), Some(volumes)) =
             (scene.view.list_all(STORAGE_CLASS), scene.view.list_all(VOLUME))
         else {
@@ -107,7 +108,15 @@ pub fn check(scene: &Scene, draft: &mut Draft, answers: &[String]) -> Result<()>
                 repair(
                     scene,
                     draft,
-                    Broken { claim, wanted, classes, volumes, consumers, deliberate },
+                    Broken {
+                        claim,
+                        wanted,
+                        classes,
+                        volumes,
+                        consumers,
+                        deliberate,
+                        is_alone: pending.len() == 1,
+                    },
                     answers,
                 )?;
             }
@@ -183,11 +192,13 @@ struct Broken<'a> {
     consumers: Vec<usize>,
     /// The claim's author may have meant exactly this storage, so no class is an obvious substitute.
     deliberate: bool,
+    /// No other claim of the namespace waits for a volume.
+    is_alone: bool,
 }
 
 /// The choice of a class, and the sentence that explains it.
 fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
-    let Broken { claim, classes, consumers, deliberate, .. } = broken;
+    let Broken { claim, classes, deliberate, .. } = broken;
     let defaults: Vec<&Object> = classes.iter().filter(|class| is_default(class)).collect();
     let (likely, why) = match (answer, defaults.as_slice(), classes) {
         (Some(answer), ..) => (
@@ -214,7 +225,7 @@ fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
         let label =
             format!("{}{}", class.text("provisioner"), if is_default(class) { " (default)" } else { "" });
         let basis = if is_default(class) && !deliberate { Basis::ClusterDefault } else { Basis::Guess };
-        repair = repair.option(class.name(), label, recreation(claim, class, !consumers.is_empty()), basis);
+        repair = repair.option(class.name(), label, recreation(broken, class), basis);
     }
     (repair, why)
 }
@@ -289,20 +300,29 @@ fn repair(scene: &Scene, draft: &mut Draft, broken: Broken, answers: &[String]) 
     Ok(())
 }
 
-fn recreation(claim: &Object, class: &Object, has_consumer: bool) -> Change {
+fn recreation(broken: &Broken, class: &Object) -> Change {
+    let claim = broken.claim;
     // What the volume controller and the scheduler noted about the old class must not carry over.
     let stale = claim.map("metadata.annotations").into_keys().filter(|key| {
         ["volume.kubernetes.io/", "volume.beta.kubernetes.io/", "pv.kubernetes.io/"]
             .iter()
             .any(|prefix| key.starts_with(prefix))
     });
-    let edits = stale.map(|key| claim.edit(&["metadata", "annotations", key], ()));
-    let edits =
-        std::iter::once(claim.edit(&["spec", "storageClassName"], class.name())).chain(edits).collect();
+    let mut edits = vec![claim.edit(&["spec", "storageClassName"], class.name())];
+    let mut requires = vec![
+        Condition::Unreserved(claim.address()),
+        Condition::Has { target: class.address(), fields: Vec::new() },
+    ];
+    if let Some(volume) = substitute::own_volume(broken, class) {
+        edits.push(claim.edit(&["spec", "volumeName"], volume.name()));
+        let is_free = Field::new(&["status", "phase"], "Available");
+        requires.push(Condition::Has { target: volume.address(), fields: vec![is_free] });
+    }
+    edits.extend(stale.map(|key| claim.edit(&["metadata", "annotations", key], ())));
     let write = claim
         .write(Op::Recreate(edits))
         .expecting([claim.field(&["spec"]), claim.field(&["metadata", "finalizers"])]);
-    let verify = if has_consumer || !waits_for_a_pod(class) {
+    let verify = if !broken.consumers.is_empty() || !waits_for_a_pod(class) {
         Condition::ClaimBound(claim.address())
     } else {
         Condition::Has {
@@ -310,10 +330,5 @@ fn recreation(claim: &Object, class: &Object, has_consumer: bool) -> Change {
             fields: vec![Field::new(&["spec", "storageClassName"], class.name())],
         }
     };
-    Change::new(Risk::Reversible, [write])
-        .requires([
-            Condition::Unreserved(claim.address()),
-            Condition::Has { target: class.address(), fields: Vec::new() },
-        ])
-        .verify([verify])
+    Change::new(Risk::Reversible, [write]).requires(requires).verify([verify])
 }

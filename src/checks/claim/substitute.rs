@@ -18,13 +18,10 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     // A free volume is taken before a new one is made.
-    let is_free =
-        |volume: &&Object| volume.text("spec.storageClassName") == class.name() && fits(volume, claim);
-    let is_for_another = |volume: &&Object| {
-        has_foreign_marks(volume, claim)
-            || !(is_named_for_nobody(volume, claim, class) || is_of_its_pool(volume, claim, class, volumes))
-    };
-    if let Some(volume) = volumes.iter().filter(is_free).find(is_for_another) {
+    if own_volume(broken, class).is_none()
+        && let Some(volume) =
+            free_volumes(broken, class).into_iter().find(|volume| is_for_another(volume, claim, class))
+    {
         doubts
             .push(format!("It may bind to {volume}, which by its name or its labels is for something else."));
     }
@@ -96,19 +93,40 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     doubts
 }
 
+fn free_volumes<'a>(broken: &Broken<'a>, class: &Object) -> Vec<&'a Object> {
+    let is_free =
+        |volume: &&Object| volume.text("spec.storageClassName") == class.name() && fits(volume, broken.claim);
+    broken.volumes.iter().filter(is_free).collect()
+}
+
+/// Of several free volumes, the one that is named for the claim or its namespace. Left to itself, the claim takes any.
+pub(super) fn own_volume<'a>(broken: &Broken<'a>, class: &Object) -> Option<&'a Object> {
+    let claim = broken.claim;
+    let free = free_volumes(broken, class);
+    let is_its_own = |volume: &&Object| {
+        let name = format!("-{}-", volume.name());
+        let is_named_for = |owner: &str| name.contains(&format!("-{owner}-"));
+        let is_the_namespaces = broken.is_alone && claim.namespace().is_some_and(is_named_for);
+        (is_named_for(claim.name()) || is_the_namespaces) && !is_for_another(volume, claim, class)
+    };
+    let own: Vec<&Object> = free.iter().copied().filter(is_its_own).collect();
+    let [volume] = own[..] else { return None };
+    // A claim that names its volume binds without the scheduler, which alone knows where the Pod can run.
+    let is_anywhere = !volume.has("spec.nodeAffinity");
+    (free.len() > 1 && is_anywhere && volume.at("spec.volumeMode") == claim.at("spec.volumeMode"))
+        .then_some(volume)
+}
+
+fn is_for_another(volume: &Object, claim: &Object, class: &Object) -> bool {
+    has_foreign_marks(volume, claim) || !is_named_for_nobody(volume, claim, class)
+}
+
 /// Whether the name of a free volume says nothing about whose it is, unless that is the claim's.
 fn is_named_for_nobody(volume: &Object, claim: &Object, class: &Object) -> bool {
     let own = format!("{} {} {}", claim.name(), claim.namespace().unwrap_or_default(), class.name());
     let says_nothing =
         pattern!("^(pv|vol(ume)?|disk|local|data|spare|free|pool|node|[0-9a-f]*[0-9][0-9a-f]*|.)$");
     volume.name().split(['-', '.']).all(|word| says_nothing.is_match(word) || own.contains(word))
-}
-
-/// A class may be stocked with one blank volume for each namespace, all of one size and named for the class.
-fn is_of_its_pool(volume: &Object, claim: &Object, class: &Object, volumes: &[Object]) -> bool {
-    let own_name = format!("{}-{}", class.name(), claim.namespace().unwrap_or_default());
-    let Some(own) = volumes.iter().find(|other| other.name() == own_name) else { return false };
-    volume.name().starts_with(class.name()) && volume.at("spec.capacity") == own.at("spec.capacity")
 }
 
 /// Whether a person has given the volume a label or an annotation that the claim does not share.
