@@ -1,18 +1,18 @@
 //! Init containers that never finish, explained layer by layer: address, name, endpoints, login.
 
 pub mod broker;
+mod called;
 mod waits;
 
 use serde_json::{Value, json};
 
-use super::calls::{self, Site};
 use super::mend::Flaw;
 use super::scene::Case;
-use super::{Scene, dial, wiring};
+use super::{Scene, calls, dial, wiring};
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::kinds::POD;
 use crate::systems::kubernetes::pod::{self, Trouble};
-use crate::systems::kubernetes::{Json, Object, container, references, service, webhook};
+use crate::systems::kubernetes::{Json, Object, references, service, webhook};
 use crate::systems::rabbitmq::Broker;
 use crate::words::{count, excerpt, join, pattern};
 
@@ -164,35 +164,8 @@ fn is_a_server(scene: &Scene, pod: &Object, container: &str) -> bool {
 fn layers<'a>(link: &Link<'_, 'a>, broker: Option<&Broker>) -> Vec<Flaw<'a>> {
     let (scene, top) = (link.scene, link.scene.cases[link.case].workload.top);
     let spec = references::spec(top);
-    let is_aliased =
-        |host: &str| spec.items("hostAliases").iter().any(|it| it.strings("hostnames").contains(&host));
-    let mut sites = calls::sites(scene, top, &link.at);
-    // The program must not start with the address that its init container has just been rid of.
-    for (at, _) in container::located(spec).filter(|(at, _)| at.starts_with("/containers")) {
-        for twin in scene.view.if_recorded(|| calls::sites(scene, top, &at)) {
-            if let Some(site) = sites.iter_mut().find(|site| {
-                site.host == twin.host && site.port.zip(twin.port).is_none_or(|(own, its)| own == its)
-            }) {
-                site.absorb(twin);
-            }
-        }
-    }
-    // Where the command names hosts, other variables are only there for the main container's sake.
-    let is_called = |site: &&Site| {
-        site.in_command
-            || link.logged(|line| line.contains(&site.host)).is_some()
-            || !sites.iter().any(|it| it.in_command)
-    };
-    // As in `$HOST.shop.svc`, which is corrected with its variable.
-    let is_composed = |site: &Site| {
-        let in_full = |other: &Site| format!("{}.{}.svc", other.host, scene.namespace);
-        site.host_spots.is_empty()
-            && sites.iter().any(|other| {
-                is_called(&other) && site.host.starts_with(&in_full(other)) && other.port == site.port
-            })
-    };
     let mut flaws = Vec::new();
-    for site in sites.iter().filter(is_called).filter(|site| !is_aliased(&site.host) && !is_composed(site)) {
+    for site in &called::sites(link) {
         let mut found = match service::named(scene.view, scene.namespace, &site.host) {
             Some(target) => dial::wrong_port(scene, link.case, &link.who, site, target)
                 .map_or_else(|| behind_the_service(link, target), |flaw| vec![flaw]),
