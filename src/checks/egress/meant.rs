@@ -206,8 +206,9 @@ fn says_so(policy: &Policy) -> Option<String> {
     let mut annotations = object.map("metadata.annotations");
     // It repeats the whole policy, with the name of its namespace.
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    let said =
-        format!("{} {:?} {annotations:?} {}", object.name(), object.labels(), object.at("spec.podSelector"));
+    let own_namespace = format!("\"{}\"", object.namespace().unwrap_or_default());
+    let selectors = object.at("spec").to_string().replace(&own_namespace, "");
+    let said = format!("{} {:?} {annotations:?} {selectors}", object.name(), object.labels());
     let word = pattern!(
         r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|exfil[a-z]*|incident|breach|emergency|attack|ransom|malware|suspicious|kill.?switch|cut.?(off|over)|maintenance|\b(pci|stop|halt|contain|fenced?|freeze|drill|chaos|(inc|sev|cve|ir)-?[0-9]+)\b"
     )
