@@ -1,12 +1,13 @@
 //! A `subPath` that names no file of its ConfigMap or Secret. The Pod starts all the same, with an empty folder there.
 
+use serde_json::Value;
+
 use crate::checks::Scene;
 use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
 use crate::plan::{Finding, Severity};
-use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
-use crate::systems::kubernetes::{Json, container, references};
-use crate::words::{resembles, sample};
+use crate::systems::kubernetes::{Json, container, mounts, references};
+use crate::words::{join, resembles, sample};
 
 pub fn check<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
     let case = &scene.cases[index];
@@ -17,23 +18,10 @@ pub fn check<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
         for (position, mount) in each.items("volumeMounts").iter().enumerate() {
             let wanted = mount.text("subPath").trim_start_matches("./").trim_end_matches('/');
             let volume = spec.items("volumes").iter().find(|volume| volume["name"] == mount["name"]);
-            let (kind, source) = match volume {
-                Some(volume) if volume.has("configMap") => (CONFIG_MAP, volume.at("configMap")),
-                Some(volume) if volume.has("secret") => (SECRET, volume.at("secret")),
-                _ => continue,
-            };
-            if ["", "."].contains(&wanted) || source.is("optional") {
+            if ["", "."].contains(&wanted) {
                 continue;
             }
-            let name = source.opt("secretName").unwrap_or(source.text("name"));
-            let Some(object) = scene.list(kind).into_iter().flatten().find(|object| object.name() == name)
-            else {
-                continue;
-            };
-            let files: Vec<&str> = match source.items("items") {
-                [] => references::keys(object).into_iter().collect(),
-                items => items.iter().map(|item| item.text("path")).collect(),
-            };
+            let Some((object, files)) = volume.and_then(|volume| contents(scene, volume)) else { continue };
             if files.iter().any(|file| std::path::Path::new(file).starts_with(wanted)) {
                 continue;
             }
@@ -67,4 +55,27 @@ pub fn check<'a>(scene: &Scene<'a>, index: usize) -> Vec<Flaw<'a>> {
         }
     }
     flaws
+}
+
+/// What the volume is made of, as a sentence names it, and its files. `None` if that is not wholly known.
+fn contents<'a>(scene: &Scene<'a>, volume: &'a Value) -> Option<(String, Vec<&'a str>)> {
+    let sources = mounts::sources(volume);
+    // A projected volume may also have a token, or fields of the Pod.
+    if sources.is_empty() || sources.len() < volume.items("projected.sources").len() {
+        return None;
+    }
+    let mut objects = Vec::new();
+    let mut files = Vec::new();
+    for (kind, name, reference) in sources {
+        if reference.is("optional") {
+            return None;
+        }
+        let object = scene.list(kind)?.iter().find(|object| object.name() == name)?;
+        match reference.items("items") {
+            [] => files.extend(references::keys(object)),
+            items => files.extend(items.iter().map(|item| item.text("path"))),
+        }
+        objects.push(object);
+    }
+    Some((join(objects, " with "), files))
 }

@@ -11,7 +11,7 @@ use super::cluster::{Call, object_url};
 use super::kinds::{CONFIG_MAP, SECRET};
 use super::read::Read;
 use super::{Cluster, Json, Object, env, exec, references};
-use crate::plan::Address;
+use crate::plan::{Address, Kind};
 use crate::systems::{Answer, Request, View};
 
 /// A file of a running container, and the entry that it was mounted from.
@@ -48,10 +48,7 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, container: &Value, mount: &'a Va
     }
     let mut found: Vec<Mount> = Vec::new();
     let mut is_shown = false;
-    for part in std::iter::once(volume).chain(volume.items("projected.sources")) {
-        let (kind, reference) =
-            if part.has("secret") { (SECRET, &part["secret"]) } else { (CONFIG_MAP, &part["configMap"]) };
-        let Some(name) = reference.opt("secretName").or(reference.opt("name")) else { continue };
+    for (kind, name, reference) in sources(volume) {
         let Some(Some(source)) = view.get(&kind.at(pod.namespace(), name)) else { continue };
         let sub_path = match mount.text("subPathExpr") {
             "" => mount.text("subPath").to_owned(),
@@ -77,6 +74,19 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, container: &Value, mount: &'a Va
     }
     // If the mount shows one source's file, the other sources of the volume have no part in it.
     found.retain(|mount| !is_shown || !mount.files.is_empty());
+    found
+}
+
+/// The ConfigMaps and Secrets that a volume names, each with the reference that says which keys it takes.
+pub fn sources(volume: &Value) -> Vec<(Kind, &str, &Value)> {
+    let mut found = Vec::new();
+    for part in std::iter::once(volume).chain(volume.items("projected.sources")) {
+        let (kind, reference) =
+            if part.has("secret") { (SECRET, &part["secret"]) } else { (CONFIG_MAP, &part["configMap"]) };
+        if let Some(name) = reference.opt("secretName").or(reference.opt("name")) {
+            found.push((kind, name, reference));
+        }
+    }
     found
 }
 
