@@ -149,8 +149,11 @@ pub async fn knock(cluster: &Cluster, backend: &Backend) -> Read {
     let Some(repeats) = backend.repeats else { return knock_once(cluster, backend).await };
     let mut answered = 0;
     for sent in 1..=repeats {
-        if matches!(knock_once(cluster, backend).await?, Answer::Allowed(true)) {
-            answered += 1;
+        match knock_once(cluster, backend).await? {
+            Answer::Allowed(true) => answered += 1,
+            // Each further review could take as long.
+            Answer::Refused(reason) if reason.starts_with(HANGS) => return Ok(Answer::Refused(reason)),
+            _ => {}
         }
         if (1..sent).contains(&answered) {
             return Ok(Answer::Refused("it answers some reviews and not others that are the same".into()));

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use crate::systems::Answer;
@@ -13,17 +14,19 @@ pub async fn secrets_of(cluster: &Cluster, pod: &Object, secrets: &[Object]) -> 
     let mut earlier = Vec::new();
     for (container, status) in env::lasting_containers(pod) {
         let Some(started) = status.time("state.running.startedAt") else { continue };
-        for secret in secrets {
-            if secret.namespace() != pod.namespace() || secret.last_written() <= Some(started) {
-                continue;
-            }
+        let mut changed = Vec::new();
+        for secret in secrets.iter().filter(|secret| secret.namespace() == pod.namespace()) {
             let variables = variables_from(secret, container);
-            if variables.is_empty() {
-                continue;
+            if !variables.is_empty() && may_have_changed(secret, started) {
+                changed.push((secret, variables));
             }
-            let names: Vec<String> = variables.iter().map(|(name, _)| name.clone()).collect();
-            let answer = exec::environment(cluster, &pod.address(), container.text("name"), &names).await;
-            let Ok(Answer::Environment(running)) = answer else { return Err(secret.to_string()) };
+        }
+        let Some((first, _)) = changed.first() else { continue };
+        let names: Vec<String> =
+            changed.iter().flat_map(|(_, variables)| variables).map(|(name, _)| name.clone()).collect();
+        let answer = exec::environment(cluster, &pod.address(), container.text("name"), &names).await;
+        let Ok(Answer::Environment(running)) = answer else { return Err(first.to_string()) };
+        for (secret, variables) in changed {
             let current = secret.data();
             let mut data = Map::new();
             for (name, key) in variables {
@@ -35,6 +38,12 @@ pub async fn secrets_of(cluster: &Cluster, pod: &Object, secrets: &[Object]) -> 
         }
     }
     Ok(earlier)
+}
+
+/// Times are in whole seconds. In the container's first, a Secret may have been changed, or only just been created.
+fn may_have_changed(secret: &Object, started: Timestamp) -> bool {
+    let written = secret.last_written();
+    written > Some(started) || (written == Some(started) && written > secret.created())
 }
 
 /// The name of each variable that the container takes from the Secret, with its key.
@@ -54,4 +63,22 @@ fn variables_from<'a>(secret: &'a Object, container: &'a Value) -> Vec<(String, 
         }
     }
     variables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_in_the_second_of_the_start_counts_unless_it_made_the_secret() {
+        let at = |second: u8| format!("2026-06-01T11:30:0{second}Z");
+        for (created, written, expected) in
+            [(1, 1, false), (1, 4, false), (1, 5, true), (5, 5, false), (6, 6, true)]
+        {
+            let metadata =
+                json!({"creationTimestamp": at(created), "managedFields": [{"time": at(written)}]});
+            let secret = Object::new(SECRET, json!({"metadata": metadata}));
+            assert_eq!(may_have_changed(&secret, at(5).parse().unwrap()), expected, "{created} {written}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use super::{Cluster, Json, Object, pod};
 use crate::plan::{LeakSearch, ObjectRef};
 use crate::systems::{Answer, List};
 
-const CONCURRENT_LOGS: usize = 8;
+const CONCURRENT_READS: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Leaks {
@@ -67,8 +67,11 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
         }
     }
     let mut outdated = Vec::new();
-    for pod in pods.iter().filter(|pod| !pod.is_terminating()) {
-        match earlier::secrets_of(cluster, pod, &holders).await {
+    let staying = pods.iter().filter(|pod| !pod.is_terminating());
+    let entered = futures::stream::iter(staying.clone())
+        .map(async |pod| (pod, earlier::secrets_of(cluster, pod, &holders).await));
+    for (pod, secrets) in entered.buffered(CONCURRENT_READS).collect::<Vec<_>>().await {
+        match secrets {
             Ok(secrets) => outdated.extend(secrets),
             Err(secret) => leaks.unread.push((
                 format!("search for the earlier values of {secret}"),
@@ -84,7 +87,6 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
     let holders = Vec::from_iter(holders.iter().chain(&pods));
     let needles = Needles::new(&holders);
     leaks.values = needles.values();
-    let staying = pods.iter().filter(|pod| !pod.is_terminating());
     let wanted: Vec<_> =
         staying.flat_map(|pod| logs_of(pod).into_iter().map(move |log| (pod, log))).collect();
     let searched = futures::stream::iter(wanted).map(async |(pod, (container, previous))| {
@@ -96,7 +98,7 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
             _ => None,
         })
     });
-    for result in searched.buffered(CONCURRENT_LOGS).collect::<Vec<_>>().await {
+    for result in searched.buffered(CONCURRENT_READS).collect::<Vec<_>>().await {
         match result {
             Ok(None) => {}
             Ok(Some((sightings, is_cut))) => {
