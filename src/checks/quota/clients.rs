@@ -2,17 +2,16 @@
 
 use super::demand::{Asker, Demand, parse_refusal};
 use crate::checks::Scene;
+use crate::checks::rbac::refusals::bound_subjects;
 use crate::checks::scene::Case;
 use crate::plan::{Finding, Subject};
-use crate::systems::kubernetes::kinds::ROLE_BINDING;
 use crate::systems::kubernetes::quantity::Quantity;
-use crate::systems::kubernetes::{Json, Object, quota, rbac};
+use crate::systems::kubernetes::{Json, Object, quota};
 use crate::words::pattern;
 
 /// The workloads that may create objects themselves, as a workflow engine or a CI runner does.
 fn clients<'s, 'a>(scene: &'s Scene<'a>) -> Vec<&'s Case<'a>> {
-    let bindings = scene.view.optionally(|| scene.list(ROLE_BINDING)).unwrap_or_default();
-    let bound: Vec<Subject> = bindings.iter().flat_map(rbac::subjects_of).collect();
+    let bound = scene.view.optionally(|| bound_subjects(scene));
     let may_create = |case: &&Case| {
         let account = case.workload.account();
         let is_default = matches!(&account, Subject::ServiceAccount { name, .. } if name == "default");

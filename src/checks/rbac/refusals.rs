@@ -50,8 +50,7 @@ impl Refused {
 
 /// If it `is_thorough`, it reads the log of every workload.
 pub fn recorded(scene: &Scene, is_thorough: bool) -> BTreeMap<Subject, Refused> {
-    let bound: BTreeSet<Subject> =
-        scene.list(ROLE_BINDING).into_iter().flatten().flat_map(rbac::subjects_of).collect();
+    let bound = bound_subjects(scene);
     let mut all = BTreeMap::new();
     from_logs(scene, &bound, is_thorough, &mut all);
     from_events(scene, &bound, &mut all);
@@ -110,7 +109,12 @@ fn from_logs(
     }
 }
 
-fn is_local(scene: &Scene, subject: &Subject) -> bool {
+/// Those that a RoleBinding of the namespace names.
+pub fn bound_subjects(scene: &Scene) -> BTreeSet<Subject> {
+    scene.list(ROLE_BINDING).into_iter().flatten().flat_map(rbac::subjects_of).collect()
+}
+
+pub fn is_local(scene: &Scene, subject: &Subject) -> bool {
     matches!(subject, Subject::ServiceAccount { namespace, .. } if namespace == scene.namespace)
 }
 
@@ -159,7 +163,7 @@ fn from_events(scene: &Scene, bound: &BTreeSet<Subject>, all: &mut BTreeMap<Subj
 /// Notes a blind spot for each workload that keeps being refused, in words that do not say which right it lacks.
 pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
     let bindings = scene.list(ROLE_BINDING).unwrap_or_default();
-    let bound: BTreeSet<Subject> = bindings.iter().flat_map(rbac::subjects_of).collect();
+    let bound = bound_subjects(scene);
     let roles = scene.view.optionally(|| scene.list(ROLE)).unwrap_or_default();
     let changed = bindings.iter().chain(roles).filter_map(Object::last_written).max();
     let is_about_the_api = pattern!(

@@ -63,11 +63,7 @@ pub fn usual<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample>
 
 /// A Pod that is not there, in a namespace whose evictions it gates.
 pub fn pod_to_evict(view: &View, hook: Hook) -> Option<Address> {
-    let is_seen = |home: &&Object| {
-        webhook::intercepts(hook.entry, "CREATE", "pods/eviction", &Labels::new(), Some(home))
-    };
-    let seen = view.list_all(NAMESPACE)?.iter().filter(is_seen).map(Object::name);
-    Some(POD.at(Some(seen.min_by_key(|name| Some(*name) != view.namespace())?), NAME))
+    Some(POD.at(Some(gated_namespace(view, hook, "CREATE", "pods/eviction", &Labels::new())?), NAME))
 }
 
 /// A Pod like the last that a controller was refused for want of this webhook. A backend may fail on some objects only.
@@ -135,13 +131,21 @@ fn labels(hook: Hook<'_>) -> Labels<'_> {
     labels
 }
 
-/// A namespace in which it sees the write: the run's own, if that is one.
 fn namespace_for<'v>(view: &View<'v>, hook: Hook, operation: &str, kind: &Kind) -> Option<&'v str> {
     hook.rule_for(operation, kind, true).filter(|rule| has_version(rule, kind))?;
-    let labels = labels(hook);
+    gated_namespace(view, hook, operation, &kind.resource(), &labels(hook))
+}
+
+/// A namespace in which it sees the write: the run's own, if that is one.
+fn gated_namespace<'v>(
+    view: &View<'v>,
+    hook: Hook,
+    operation: &str,
+    resource: &str,
+    labels: &Labels,
+) -> Option<&'v str> {
     let is_seen = |home: &&Object| {
-        !home.is_terminating()
-            && webhook::intercepts(hook.entry, operation, &kind.resource(), &labels, Some(home))
+        !home.is_terminating() && webhook::intercepts(hook.entry, operation, resource, labels, Some(home))
     };
     let seen = view.list_all(NAMESPACE)?.iter().filter(is_seen).map(Object::name);
     seen.min_by_key(|name| Some(*name) != view.namespace())

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use crate::checks::Scene;
 use crate::checks::mend::{Earlier, Fix, Flaw, Swap, names};
+use crate::checks::rbac::refusals::is_local;
 use crate::checks::repair::Basis;
-use crate::plan::{Finding, Severity, Subject};
+use crate::plan::{Finding, Severity};
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, REPLICA_SET, ROLE_BINDING,
 };
@@ -209,13 +210,12 @@ impl<'a> Need<'_, 'a> {
 
 /// Granting rights is left to `triage rolebinding`, which shows what each subject gains.
 pub(super) fn roles<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
-    let is_local = |subject: &Subject| matches!(subject, Subject::ServiceAccount { namespace, .. } if namespace == scene.namespace);
     let wide = scene
         .view
         .list_all(CLUSTER_ROLE_BINDING)
         .into_iter()
         .flatten()
-        .filter(|it| rbac::subjects_of(it).iter().any(is_local));
+        .filter(|binding| rbac::subjects_of(binding).iter().any(|subject| is_local(scene, subject)));
     let mut flaws = Vec::new();
     for binding in scene.list(ROLE_BINDING).into_iter().flatten().chain(wide) {
         let role = rbac::role_of(binding);
