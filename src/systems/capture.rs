@@ -13,7 +13,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::harmless::{self, Field, Keep, Needed, is_only_certificates, is_plain};
+use super::harmless::{self, Field, Keep, Needed, is_only_certificates};
 use super::host::Reply;
 use super::kubernetes::exec::Environment;
 use super::kubernetes::kinds::{SECRET, SERVICE};
@@ -25,7 +25,7 @@ use crate::error::{Error, Result};
 use crate::plan::Address;
 use crate::plan::redact::{MASK, Redactor, masked_parts, names_a_secret, replace_parts};
 use crate::site::Site;
-use crate::words::{hex, join, pattern};
+use crate::words::{hex, is_plain, join, pattern};
 
 struct Veil<'a> {
     redactor: &'a Redactor,

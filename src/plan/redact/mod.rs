@@ -1,5 +1,6 @@
 //! The one place that takes secrets and terminal control characters out of text.
 
+mod fragments;
 mod needles;
 mod shapes;
 
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+pub use fragments::Fragments;
 use needles::Needles;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -116,6 +118,7 @@ pub struct Redactor(Arc<Mutex<Known>>);
 #[derive(Default)]
 struct Known {
     secrets: Needles<Origin>,
+    fragments: Fragments,
     names: BTreeSet<String>,
     /// The same names, one a line, to be searched in one go.
     name_lines: String,
@@ -155,6 +158,12 @@ impl Known {
                 parts.push(part);
             }
         }
+        for fragment in self.fragments.find(text) {
+            let value = &text[fragment.range()];
+            if fragment.is_telling() && !self.identifiers.contains(value) && !self.is_in_a_name(value) {
+                parts.push(fragment.range());
+            }
+        }
         parts
     }
 }
@@ -174,6 +183,11 @@ impl Redactor {
         );
         self.learn_each(passwords_in(secret).take(MOST_LINES));
         self.learn_within(secret);
+    }
+
+    /// Masks any telling part of this key from now on.
+    pub fn learn_fragments(&self, key: &str) {
+        self.known().fragments.add(key);
     }
 
     /// Masks the passwords of the URLs in this text from now on.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Bound, Range};
 
 /// Shorter strings are too likely to be ordinary words or numbers, and are never looked for.
-const SHORTEST: usize = 6;
+pub const SHORTEST: usize = 6;
 
 /// An automaton would have to be built again each time that a namespace adds its secrets.
 pub struct Needles<T> {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::Keep;
 use super::needed::is_read;
 use super::words::unknown_words;
-use crate::words::pattern;
+use crate::words::{is_mixed, pattern};
 
 /// The words of `code` that read like words, and may be passwords by their place or their form.
 pub fn possible_passwords(code: &str, key: &str, is_known: &dyn Fn(&str) -> bool) -> Vec<Range<usize>> {
@@ -28,14 +28,7 @@ pub fn possible_passwords(code: &str, key: &str, is_known: &dyn Fn(&str) -> bool
     parts
 }
 
-/// Capitals, small letters and digits, as rules for passwords ask.
-pub fn is_mixed(word: &str) -> bool {
-    word.contains(|letter: char| letter.is_ascii_uppercase())
-        && word.contains(|letter: char| letter.is_ascii_lowercase())
-        && word.contains(|letter: char| letter.is_ascii_digit())
-}
-
-fn is_a_file(word: &str) -> bool {
+pub(super) fn is_a_file(word: &str) -> bool {
     pattern!(r"\.(sh|py|js|rb|jar|sql|ya?ml|json|toml|conf)$").is_match(word)
 }
 

@@ -17,12 +17,11 @@ pub mod private;
 mod teach;
 mod words;
 
-pub use arguments::is_mixed;
 pub use carried::{Carried, carried, partial, scalars, sides, withhold_carried, without_carried};
 pub use fields::{Field, rewrite};
 pub use needed::Needed;
 pub use teach::is_only_certificates;
-pub use words::{is_plain, unknown_parts};
+pub use words::unknown_parts;
 
 /// How much of a text is harmless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::arguments::possible_passwords;
-use super::{Field, Keep, is_plain, rewrite, unknown_parts};
+use super::{Field, Keep, rewrite, unknown_parts};
 use crate::site::Site;
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
 use crate::systems::kubernetes::{Json, Object, container, intent, references};
 use crate::systems::{Answer, Request, Snapshot};
-use crate::words::pattern;
+use crate::words::{is_plain, pattern};
 
 pub fn names_a_host(key: &str) -> bool {
     pattern!("(?i)(host(name)?|addr(ess(es)?)?|server|endpoint|broker|upstream)s?$").is_match(key)

@@ -3,9 +3,8 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::{is_mixed, is_plain};
 use crate::plan::redact::{names_a_secret, passwords_in, passwords_in_urls};
-use crate::words::{hex, join, pattern};
+use crate::words::{hex, is_mixed, is_plain, join, pattern};
 
 /// A shorter value would be found in any log.
 pub const SHORTEST: usize = 8;
@@ -82,7 +81,7 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
 }
 
 /// The words of a file in any format, but for its keys.
-fn words(file: &str) -> impl Iterator<Item = &str> {
+pub fn words(file: &str) -> impl Iterator<Item = &str> {
     let found = pattern!(r#"([^\s"'`,;:=<>(){}\[\]]+)(["']? *[=:])?"#).captures_iter(file);
     found.filter(|word| word.get(2).is_none()).filter_map(|word| Some(word.get(1)?.as_str()))
 }

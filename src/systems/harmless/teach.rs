@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Keep, is_plain, private, rewrite, unknown_parts};
+use super::arguments::is_a_file;
+use super::{Keep, private, rewrite, unknown_parts};
 use crate::plan::Address;
 use crate::plan::redact::{Redactor, names_a_secret};
 use crate::systems::kubernetes::kinds::{POD, SECRET};
 use crate::systems::kubernetes::{Json, Object, pod, references};
 use crate::systems::{Answer, Request, Snapshot, host};
-use crate::words::{pattern, sample};
+use crate::words::{is_mixed, is_plain, pattern, sample};
 
 /// A packed value, such as a keystore, has no end of words that read like keys.
 const MOST_PARTS: usize = 100;
@@ -154,6 +155,7 @@ fn teach(object: &Value, redactor: &Redactor) {
             // What `config-leak` would find in a log must not be quoted from one.
             for part in private::parts(key, value).into_iter().take(MOST_PARTS) {
                 redactor.learn(part);
+                redactor.learn_fragments(part);
                 for form in private::disguises(part) {
                     redactor.learn(&form);
                 }
@@ -188,6 +190,7 @@ fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
         || pattern!("^[A-Za-z][a-z]{0,11}$").is_match(text) && !pattern!("(?i)pass|pw|token$").is_match(key);
     if keep == Keep::Nothing && !is_word() {
         redactor.learn(text);
+        redactor.learn_fragments(text);
     } else if text.len() >= 8 {
         redactor.learn_within(text);
         suspect(key, text, redactor);
@@ -195,6 +198,13 @@ fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
 }
 
 fn suspect(key: &str, text: &str, redactor: &Redactor) {
+    // `Harbour-Kite24` is plain, and still more like a password than a name.
+    for word in private::words(text) {
+        let is_a_name = !word.starts_with(char::is_alphabetic) || word.contains('/') || is_a_file(word);
+        if word.len() >= private::SHORTEST && is_mixed(word) && !is_a_name {
+            redactor.suspect(word);
+        }
+    }
     for part in unknown_parts(text, key, Keep::Words, &|word| word.len() < 8) {
         let word = &text[part];
         redactor.suspect(word);
@@ -210,6 +220,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_password_with_capitals_and_digits_is_masked_wherever_a_command_has_it() {
+        let script = "fetch --as reports%Harbour-Kite24 -Xmx1024m Main2024.jar";
+        let pod = json!({"kind": "Pod", "spec": {"containers": [{"command": ["sh", "-c", script]}]}});
+        let redactor = Redactor::default();
+        teach(&pod, &redactor);
+        assert_eq!(redactor.text("+ fetch --as 'reports%Harbour-Kite24'"), "+ fetch --as '***'");
+        assert_eq!(redactor.text("Picked up -Xmx1024m"), "Picked up -Xmx1024m");
+    }
 
     #[test]
     fn a_password_inside_a_file_cut_short_or_as_bytes_is_masked() {
@@ -243,15 +263,17 @@ mod tests {
                 "StatefulSet - name: fast-ssd",
                 "StatefulSet - name: fast-ssd",
             ),
+            (
+                "key",
+                "q7Zt4LmX9vRb2NcK8sWd5HyJ3fPg6TaE",
+                "| k='q7Zt4LmX9vRb2 |\n| NcK8sWd5HyJ3fPg6TaE' |",
+                "| k='*** |\n| ***' |",
+            ),
+            ("key", "production-orders-Xk29fLq0a7", "in production-orders-db", "in production-orders-db"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
             ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad015 |", "| *** |"),
-            (
-                "key",
-                "9f86d081884c7d659a2feaa0c55ad015",
-                "| 9f86d081884c7d659a2feaa0c55ad0 |",
-                "| ***c55ad0 |",
-            ),
+            ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad0 |", "| *** |"),
         ] {
             let redactor = Redactor::default();
             teach(&json!({"kind": "Secret", "stringData": {key: value}}), &redactor);

@@ -3,6 +3,7 @@
 mod earlier;
 mod needles;
 mod shapes;
+mod wrapped;
 
 use futures::StreamExt;
 use jiff::Timestamp;

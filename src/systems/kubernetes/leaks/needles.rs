@@ -7,12 +7,12 @@ use jiff::Timestamp;
 
 use super::Sighting;
 use super::shapes::{has_a_credential, spells_a_credential};
+use super::wrapped::unwrapped;
 use crate::plan::ObjectRef;
-use crate::plan::redact::{dump_row, encodings, names_a_secret, password_places};
+use crate::plan::redact::{Fragments, encodings, names_a_secret, password_places};
 use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::{Json, Object, container};
-use crate::words::pattern;
 
 pub struct Needles {
     finder: AhoCorasick,
@@ -20,6 +20,7 @@ pub struct Needles {
     meanings: Vec<(ObjectRef, String, bool)>,
     /// For a pattern that is only a piece of a value, the value's pieces.
     pieces: BTreeMap<usize, Vec<String>>,
+    fragments: Fragments,
 }
 
 impl Needles {
@@ -33,6 +34,7 @@ impl Needles {
         let mut patterns = Vec::new();
         let mut meanings = Vec::new();
         let mut pieces = BTreeMap::new();
+        let mut fragments = Fragments::default();
         let mut seen = BTreeSet::new();
         for holder in holders.iter().filter(|holder| !is_a_helm_release(holder)) {
             for (key, value) in entries(holder) {
@@ -56,6 +58,7 @@ impl Needles {
                         patterns.push(form);
                         meanings.push((holder.reference(), key.to_owned(), true));
                     }
+                    fragments.add(part);
                     patterns.push(part.to_owned());
                     meanings.push((holder.reference(), key.to_owned(), false));
                 }
@@ -65,6 +68,7 @@ impl Needles {
             finder: AhoCorasick::new(patterns).expect("Secrets are too small to overflow it"),
             meanings,
             pieces,
+            fragments,
         }
     }
 
@@ -75,8 +79,8 @@ impl Needles {
     pub fn search(&self, pod: &str, container: &str, previous: bool, log: &str) -> Vec<Sighting> {
         let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
         let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
-        let dumps = [dumps_in(log), wrapped_base64_in(log)].concat();
-        for line in log.lines().chain(dumps.iter().map(String::as_str)) {
+        let joined = unwrapped(log, &self.fragments);
+        for line in log.lines().chain(joined.iter().map(String::as_str)) {
             let mut hits = BTreeMap::new();
             for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
                 if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
@@ -161,54 +165,6 @@ fn has_in_order(line: &str, pieces: &[String]) -> bool {
         }
         true
     })
-}
-
-/// Each run of base64 that goes over several lines, as one line. `base64` and `openssl` wrap what they print.
-fn wrapped_base64_in(log: &str) -> Vec<String> {
-    const SHORTEST_FULL_ROW: usize = 60;
-    let mut runs = Vec::new();
-    let mut rows: Vec<&str> = Vec::new();
-    for line in log.lines().chain([""]) {
-        let last_word = line.rsplit([' ', '=']).find(|word| !word.is_empty()).unwrap_or_default();
-        let is_base64 = pattern!("^[A-Za-z0-9+/]+$").is_match(last_word);
-        let is_full = is_base64 && last_word.len() >= SHORTEST_FULL_ROW;
-        if is_full && rows.is_empty() {
-            // With its time.
-            rows.push(line.trim_end());
-        } else if is_base64 && !rows.is_empty() {
-            rows.push(last_word);
-        }
-        if !is_full {
-            if rows.len() > 1 {
-                runs.push(rows.concat());
-            }
-            rows.clear();
-        }
-    }
-    runs
-}
-
-/// What each hex dump in the log spells, after the start of its first line. Its rows cut a value in pieces.
-fn dumps_in(log: &str) -> Vec<String> {
-    const BYTES_IN_A_ROW: usize = 16;
-    let mut dumps = Vec::<String>::new();
-    let mut is_in_a_dump = false;
-    for line in log.lines() {
-        let Some(row) = dump_row().captures(line) else {
-            is_in_a_dump = false;
-            continue;
-        };
-        if !is_in_a_dump {
-            dumps.push(line[..row.get_match().start()].to_owned());
-        }
-        is_in_a_dump = true;
-        let pairs = pattern!("[0-9a-fA-F]{2}").find_iter(&row[2]).take(BYTES_IN_A_ROW);
-        let bytes = pairs.filter_map(|pair| u8::from_str_radix(pair.as_str(), 16).ok());
-        if let Some(dump) = dumps.last_mut() {
-            dump.extend(bytes.map(char::from));
-        }
-    }
-    dumps
 }
 
 #[cfg(test)]
@@ -388,6 +344,18 @@ mod tests {
             let log = join(rows.map(|row| format!("2026-06-01T11:00:00Z {row}")), "\n");
             assert_eq!(found("password", value, &log), [true], "{log}");
         }
+    }
+
+    #[test]
+    fn a_key_is_found_wherever_a_box_wraps_it_and_its_half_is_not() {
+        let key = "q7Zt4LmX9vRb2NcK8sWd5HyJ3fPg6TaE1uVo0BiQxM4nC7rD";
+        for width in 12..60 {
+            let text = format!("Client(base='psp', login='{key}')");
+            let rows = text.as_bytes().chunks(width).map(String::from_utf8_lossy);
+            let log = join(rows.map(|row| format!("2026-06-01T11:00:00Z │ {row} │ charge.py:41")), "\n");
+            assert_eq!(found("key", key, &log).len(), 1, "{log}");
+        }
+        assert_eq!(found("key", key, &format!("using {0}\nusing {0}", &key[..24])), [false; 0]);
     }
 
     #[test]

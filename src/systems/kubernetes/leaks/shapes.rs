@@ -5,8 +5,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::plan::redact::{password_places, passwords_in_urls};
 use crate::systems::harmless::private::SHORTEST;
-use crate::systems::harmless::{is_mixed, is_plain};
-use crate::words::pattern;
+use crate::words::{is_mixed, is_plain, pattern};
 
 pub fn has_a_credential(line: &str) -> bool {
     has_a_token(line) || has_a_login(line) || sets_a_password(line)

@@ -1,8 +1,11 @@
 //! Small pieces of English and formatting that every layer needs.
 
+mod plain;
+
 use std::fmt::Display;
 
 use jiff::SignedDuration;
+pub use plain::{is_mixed, is_plain, oddness};
 
 /// "1 Pod", "3 Pods".
 pub fn count(n: usize, noun: &str) -> String {
