@@ -258,12 +258,31 @@ fn can_stand_in(site: &Site, port: i64, right: i64) -> bool {
     let is_another_server = protocol(port).is_some()
         || matches!(
             port,
-            1433 | 1521 | 1883 | 2181 | 4317 | 5671 | 6033 | 6432 | 8883 | 9042 | 9093 | 9094 | 26379 | 50051
+            1433 | 1521
+                | 1883
+                | 2181
+                | 4317
+                | 4318
+                | 5671
+                | 6033
+                | 6432
+                | 8883
+                | 9042
+                | 9093
+                | 9094
+                | 26379
+                | 50051
         )
         || (port < 1024 && ![80, 443].contains(&port));
     // Nor does the web's port stand in for a caller that does not speak HTTP, by its URL.
     let fits = fits
         && !(scheme(site).is_some_and(|scheme| !["http", "https", "ws", "tcp"].contains(&scheme))
             && [80, 8080].contains(&right));
-    fits && !is_another_server && (port == 9090 || !Purpose::of_number(port).is_aside())
+    // Any other number was chosen for something, as 14268 is for Jaeger's collector. A data store has but one port.
+    let is_a_slip =
+        port / 100 == right / 100 || strsim::damerau_levenshtein(&port.to_string(), &right.to_string()) == 1;
+    let is_a_habit =
+        matches!(port, 80 | 443 | 3000 | 4000 | 5000 | 8000..=8099 | 8443 | 8888 | 9000 | 9090 | 9999);
+    let may_be_a_mistake = is_a_slip || is_a_habit || protocol(right).is_some();
+    fits && may_be_a_mistake && !is_another_server && (port == 9090 || !Purpose::of_number(port).is_aside())
 }
