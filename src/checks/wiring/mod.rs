@@ -11,6 +11,7 @@ mod ports;
 mod probes;
 pub mod purpose;
 pub mod routes;
+mod selectorless;
 mod services;
 pub mod sockets;
 mod sub_paths;
@@ -81,7 +82,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
                 flaws.extend(config::url(scene, index, &site, target));
                 flaws.extend(hosts::wrong_protocol(scene, index, &site, target));
                 flaws.extend(services::down_elsewhere(scene, index, target));
-                flaws.extend(services::without_a_selector(scene, index, target));
+                flaws.extend(selectorless::called_in_vain(scene, index, target));
                 if let Some(called) = services.iter().position(|service| service.uid() == target.uid())
                     && !callers[called].contains(&index)
                 {
@@ -105,7 +106,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         }
         flaws.extend(services::scaled_to_zero(scene, service, callers));
         if !flaws.iter().any(|flaw| flaw.finding.object == service.reference()) {
-            flaws.extend(services::dead_end(scene, service));
+            flaws.extend(selectorless::dead_end(scene, service, !callers.is_empty()));
         }
     }
     for (service, cases) in services.iter().zip(&servers) {

@@ -9,7 +9,7 @@ use crate::plan::{Condition, Finding, Path, Severity};
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
 use crate::systems::kubernetes::selector::to_query;
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, intent, pod, service, webhook};
+use crate::systems::kubernetes::{Json, Object, intent, pod, service};
 use crate::words::{excerpt, is_variant, pattern, resembles};
 
 /// A workload that a selector misses by one value.
@@ -176,60 +176,6 @@ pub(super) fn down_elsewhere<'a>(scene: &Scene<'a>, index: usize, service: &Obje
             .evidence([line])
             .advice(format!("`triage wiring -n {home}` follows it there."));
     Some(Flaw::new(finding, Some(index)))
-}
-
-/// A Service whose addresses are kept by hand, or that is another name for a host, if the case at `index` logs that it
-/// calls it in vain. There are no Pods behind it that would show whether it works.
-pub(super) fn without_a_selector<'a>(scene: &Scene<'a>, index: usize, service: &Object) -> Option<Flaw<'a>> {
-    if scene.view.is_scan() || !service.map("spec.selector").is_empty() {
-        return None;
-    }
-    let hosts = [service.name(), service.text("spec.clusterIP"), service.text("spec.externalName")];
-    let line = scene.complaint(&scene.cases[index], |line| network_errors::blames(line, &hosts))?;
-    let (summary, advice) = match service.opt("spec.externalName") {
-        Some(host) => (
-            format!("{service} leads to {host}, which cannot be reached"),
-            "Check that the name is right, and that the server is up.",
-        ),
-        None => (
-            format!("{service} has no selector, and its addresses cannot be reached"),
-            "Nothing keeps its EndpointSlices up to date. Correct them, or give it a selector.",
-        ),
-    };
-    let finding = Finding::fault("endpoints", service.reference(), summary).evidence([line]).advice(advice);
-    Some(Flaw::new(finding, Some(index)))
-}
-
-/// The same kinds of Service, if traffic from outside is sent to one that leads nowhere. No caller's log tells of that.
-pub(super) fn dead_end<'a>(scene: &Scene<'a>, service: &Object) -> Option<Flaw<'a>> {
-    if !service.map("spec.selector").is_empty() || service.controller().is_some() {
-        return None;
-    }
-    let entrances = routes::entrances(scene, service);
-    if entrances.is_empty() {
-        return None;
-    }
-    let (summary, advice) = match service.opt("spec.externalName") {
-        Some(host) => {
-            let [name, home, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else { return None };
-            if scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))?.is_some() {
-                return None;
-            }
-            (format!("{service} leads to {host}, which does not exist"), "Correct its externalName.")
-        }
-        None => {
-            if scene.view.if_recorded(|| webhook::ready_endpoints(scene.view, &service.address()))? > 0 {
-                return None;
-            }
-            (
-                format!("{service} has no selector and no Ready endpoint"),
-                "Give it a selector, or a Ready endpoint in an EndpointSlice.",
-            )
-        }
-    };
-    let finding =
-        Finding::fault("endpoints", service.reference(), summary).evidence(entrances).advice(advice);
-    Some(Flaw::new(finding, None))
 }
 
 /// A Service whose workloads all want no Pod. That is a fault if it is the cluster's DNS, if traffic from

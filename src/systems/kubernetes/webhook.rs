@@ -74,7 +74,7 @@ pub fn slices<'a>(view: &View<'a>, service: &Address) -> Option<&'a [Object]> {
     view.list_labelled(ENDPOINT_SLICE, service.namespace.as_deref(), &own)
 }
 
-fn ready(slice: &Object) -> impl Iterator<Item = &Value> {
+pub fn ready(slice: &Object) -> impl Iterator<Item = &Value> {
     slice.items("endpoints").iter().filter(|endpoint| endpoint.at("conditions.ready") != false)
 }
 
