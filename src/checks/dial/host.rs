@@ -11,9 +11,9 @@ use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::Basis;
 use crate::checks::{Scene, network_errors, wiring};
 use crate::plan::Finding;
-use crate::systems::kubernetes::kinds::{SERVICE, SERVICE_CIDR};
+use crate::systems::kubernetes::kinds::{CLAIM, SERVICE, SERVICE_CIDR};
 use crate::systems::kubernetes::selector::Labels;
-use crate::systems::kubernetes::{Json, Object, container, intent, service};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod, service};
 use crate::words::{join, pattern, resembles, sample};
 
 /// Whether the address is one that only a Service can have, and none has.
@@ -140,6 +140,8 @@ pub fn no_service<'a>(
         if let Some(other) = candidates.iter().find(is_another) {
             flaw.doubts.push(format!("{other} has that port too, and the address may have been its."));
         }
+        flaw.doubts.extend(has_another_role(scene, case, meant));
+        flaw.doubts.extend(claim_of_a_lost_server(scene));
         let users = other_callers(scene, case, meant);
         if !users.is_empty() {
             flaw.doubts.push(format!("{meant} is called by {}, and may be only for that.", sample(users)));
@@ -168,6 +170,36 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
         }
     }
     None
+}
+
+/// `redis` says what kind of server it is. A label such as `component: page-cache` says what it is for.
+fn has_another_role<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
+    let caller = &scene.cases[case].workload;
+    let own_words = format!("{} {} {}", caller.id.name, caller.spec(), service.name()).to_lowercase();
+    let says_nothing =
+        pattern!("^(master|primary|main|server|backend|data|database|db|store|cache|broker|api)$");
+    let mut labels: Vec<(&str, &str)> = service.labels().into_iter().collect();
+    for index in wiring::serving(scene, service) {
+        labels.extend(scene.cases[index].workload.all_labels());
+    }
+    let (key, value) = labels.into_iter().find(|(key, value)| {
+        pattern!("(component|role|purpose|usage)$").is_match(key)
+            && value.split('-').any(|word| !says_nothing.is_match(word) && !own_words.contains(word))
+    })?;
+    Some(format!("By the label {key}={value}, {service} may be for something else."))
+}
+
+/// A StatefulSet's claims stay when it is deleted.
+fn claim_of_a_lost_server(scene: &Scene) -> Option<String> {
+    let is_left = |claim: &&Object| {
+        let Some(of_a_member) = pattern!("^(.+)-[0-9]+$").captures(claim.name()) else { return false };
+        scene.cases.iter().all(|case| {
+            !of_a_member[1].ends_with(&case.workload.id.name)
+                && !pod::mounts_claim(case.workload.spec(), claim.name())
+        })
+    };
+    let claim = scene.view.if_recorded(|| scene.list(CLAIM))?.iter().find(is_left)?;
+    Some(format!("No workload uses {claim}. The address may have been that of the server which left it."))
 }
 
 /// A call without a port fits any Service, also the API that is named like its own database.
