@@ -40,11 +40,15 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     // The missing class's name is all that is left of what it promised.
-    if pattern!("encrypt|kms|cme?k").is_match(wanted) && class.text("parameters.encrypted") != "true" {
+    if pattern!(r"crypt|kms|cme?k|byok|fips|luks|\b(enc|hsm|sse)\b").is_match(wanted)
+        && class.text("parameters.encrypted") != "true"
+    {
         doubts.push(format!("The name {wanted} promises encryption, and {class} does not."));
     }
     let promises = pattern!(
-        r"replica\w*|regional|multi.?(az|zone)|durable|backup|snapshot|\b(ha|pci|hipaa|gdpr|worm|secure|eu)\b"
+        r"(?x) replica\w*|regional|multi.?(az|zone)|durable|backup|snapshot|redundant|mirror\w*|raid\w*|immutable
+        | complian\w*|regulated|audit\w*|sovereign|confidential|restricted|dedicated|isolated|fedramp|iso.?27001
+        | \b(ha|dr|[gz]rs|pci|pii|phi|hipaa|gdpr|sox|soc2|gov|itar|worm|secure|eu)\b"
     );
     if let Some(word) = promises.find(wanted).filter(|word| !class.name().contains(word.as_str())) {
         doubts.push(format!(
