@@ -163,7 +163,10 @@ fn writer(before: &Object, now: &Object, path: &Path) -> Option<String> {
     };
     let owners = now.managers_of(path);
     let fresh = || now.items("metadata.managedFields").iter().find(is_fresh);
-    let entry = owners.iter().copied().find(is_fresh).or_else(fresh).or(owners.first().copied());
+    // A second write within a second moves no time. Whoever takes an item from a list leaves the rest to its owner.
+    let length = |object: &Object| path.get(object).as_array().map(Vec::len);
+    let unmoved = if length(now) < length(before) { None } else { owners.first().copied() };
+    let entry = owners.iter().copied().find(is_fresh).or_else(fresh).or(unmoved);
     entry.map(|entry| entry.text("manager").to_owned())
 }
 
@@ -274,6 +277,20 @@ mod tests {
             }
         }
         watched.undoings().iter().filter_map(|it| it.manager.map(str::to_owned)).collect()
+    }
+
+    #[test]
+    fn the_owner_of_a_list_is_not_blamed_for_an_item_that_is_taken_out() {
+        let with = |names: &[&str]| {
+            let owner = serde_json::json!({"manager": "helm", "fieldsV1": {"f:spec": {"f:names": {}}}});
+            Object::new(
+                DEPLOYMENT,
+                serde_json::json!({"metadata": {"managedFields": [owner]}, "spec": {"names": names}}),
+            )
+        };
+        let path = Path::new(&["spec", "names"]);
+        assert_eq!(writer(&with(&["a", "b"]), &with(&["a"]), &path), None);
+        assert_eq!(writer(&with(&["a"]), &with(&["b"]), &path).as_deref(), Some("helm"));
     }
 
     #[test]
