@@ -308,6 +308,28 @@ fn a_working_pod_that_may_not_be_entered_is_not_judged_by_a_stray_log_line() {
     );
 }
 
+#[test]
+#[ignore = "needs the lab"]
+fn a_folder_under_a_sub_path_that_has_gone_empty_is_found_and_replaced() {
+    let lab = Namespace::new("sub-folder");
+    lab.build(
+        "k create secret generic acl --from-literal=acl='allow sensors'
+         deployment broker 'exec sleep 999' \\
+           'volumeMounts: [{name: acl, mountPath: /etc/rules, subPath: rules}],' \\
+           'volumes: [{name: acl, secret: {secretName: acl, items: [{key: acl, path: rules/acl}]}}],'
+         available broker",
+    );
+    lab.kubectl(r#"patch secret acl -p '{"stringData":{"acl":"allow gateways"}}'"#);
+    eventually("the file is gone", || {
+        // A change to the Pod makes the kubelet write its volumes at once.
+        lab.shell("kubectl -n $NS annotate pods --all --overwrite kubernetes.io/description=$RANDOM");
+        lab.kubectl("exec deploy/broker -- ls /etc/rules").is_empty()
+    });
+    assert_has!(lab.run("restart secret/acl").exits(3).finding("restart")["evidence"], "/etc/rules/acl");
+    lab.repair("restart secret/acl --trust-config --answer restart:broker=replace").exits(0);
+    assert_eq!(lab.kubectl("exec deploy/broker -- cat /etc/rules/acl"), "allow gateways");
+}
+
 /// kubernetes/kubernetes#92296: the kubelet never refreshes a file under a `subPath`.
 #[test]
 #[ignore = "needs the lab"]

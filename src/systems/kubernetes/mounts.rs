@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cluster::{Call, object_url};
+use super::cluster::{ApiError, Call, object_url};
 use super::kinds::{CONFIG_MAP, SECRET};
 use super::read::Read;
 use super::{Cluster, Json, Object, env, exec, references};
@@ -146,6 +146,13 @@ pub(in crate::systems) async fn compare(cluster: &Cluster, file: &MountedFile) -
         if let Some(content) = exec::run(cluster, &file.pod, &file.container, command).await? {
             return Ok(Answer::Same(content == String::from_utf8_lossy(&wanted)));
         }
+    }
+    // A folder under a `subPath` is left empty when the kubelet writes the volume anew.
+    let is_listed = async |path| {
+        Ok::<_, ApiError>(exec::run(cluster, &file.pod, &file.container, vec!["ls", path]).await?.is_some())
+    };
+    if !is_listed(&file.path).await? && is_listed("/").await? {
+        return Ok(Answer::Same(false));
     }
     Ok(Answer::Failed("its image has no cat, or the file cannot be read".into()))
 }
