@@ -193,6 +193,12 @@ fn what_no_restart_repairs_gets_none() {
         ["stranger"]
     );
 
+    node.shell(&format!(
+        r"sed 's|server: |tls-server-name: api.example.com\n    server: |' {COPY} >misnamed"
+    ));
+    let misnamed = node.triage.run("certs --root nowhere --kubeconfig misnamed --json").exits(3);
+    assert_has!(misnamed.finding("name")["evidence"], "127.0.0.1");
+
     node.shell("rm -r node/var node/etc/rancher; mkdir -p node/etc/kubernetes/pki; cp old.crt node/etc/kubernetes/pki/apiserver.crt");
     assert_has!(only("server:kubeadm").finding("server")["advice"], "kubeadm certs renew all");
 }

@@ -4,6 +4,7 @@ use super::{Survey, named, place};
 use crate::checks::repair::{Basis, Motive, Repair};
 use crate::plan::{Change, Condition, Finding, HostAction, Risk, Severity, Step};
 use crate::systems::host::{Certificate, Login};
+use crate::words::join;
 
 /// A login and the file that it is in.
 type Found<'a> = (&'a str, &'a Login);
@@ -54,6 +55,7 @@ impl<'a> Survey<'a> {
                 )));
             }
             self.stranger(file, login);
+            self.misnamed(file, login);
         }
         let mut done = Vec::new();
         for &(file, login) in current.iter().chain(logins) {
@@ -173,9 +175,32 @@ impl<'a> Survey<'a> {
             .then(|| format!("{} presents one that is in date, so this is a stale copy", login.server))
     }
 
+    /// A new address, a load balancer or a tunnel that the server's certificate was not issued for.
+    fn misnamed(&mut self, file: &str, login: &Login) {
+        let Ok(url) = url::Url::parse(&login.server) else { return };
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let wanted = login.server_name.as_deref().unwrap_or(host);
+        let Some(presented) = self.view.served_to(login).and_then(|served| served.chain.first()) else {
+            return;
+        };
+        if login.skips_verification || presented.is_for(wanted) != Some(false) {
+            return;
+        }
+        let names = presented.names.as_deref().unwrap_or_default();
+        let summary =
+            format!("{file} expects the name {wanted}, which the server's certificate does not have");
+        let finding = Finding::fault("name", place("Kubeconfig", file), summary)
+            .evidence((!names.is_empty()).then(|| format!("it is for {}", join(names, ", "))))
+            .advice(
+                "Put one of its names in `server` or `tls-server-name`. Or have it issued with this one too: \
+                 `--tls-san` for k3s, `certSANs` for kubeadm.",
+            );
+        self.plan.find(named("name", finding));
+    }
+
     /// A cluster that was built anew, or a tunnel that leads to another.
     fn stranger(&mut self, file: &str, login: &Login) {
-        let Some(chain) = self.view.served(&login.server).map(|it| &it.chain) else { return };
+        let Some(chain) = self.view.served_to(login).map(|served| &served.chain) else { return };
         let is_trusted =
             |link: &Certificate| login.authorities.iter().any(|it| link.is_issued_by(it) || it == link);
         if let Some(top) =

@@ -1,5 +1,7 @@
 //! What a certificate says about itself. No key is ever read into one of these.
 
+use std::net::IpAddr;
+
 use base64::Engine;
 use jiff::Timestamp;
 use rustls::pki_types::CertificateDer;
@@ -7,7 +9,8 @@ use rustls::pki_types::pem::PemObject;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use x509_cert::der::Decode;
-use x509_cert::ext::pkix::{AuthorityKeyIdentifier, BasicConstraints, SubjectKeyIdentifier};
+use x509_cert::ext::pkix::name::GeneralName;
+use x509_cert::ext::pkix::{AuthorityKeyIdentifier, BasicConstraints, SubjectAltName, SubjectKeyIdentifier};
 
 use crate::words::{hex, join};
 
@@ -26,6 +29,9 @@ pub struct Certificate {
     pub own_key: Option<String>,
     #[serde(default)]
     pub issuer_key: Option<String>,
+    /// The hosts and addresses that it is for. A capture of an earlier release does not have them.
+    #[serde(default)]
+    pub names: Option<Vec<String>>,
 }
 
 impl Certificate {
@@ -36,7 +42,9 @@ impl Certificate {
             Timestamp::try_from(time.to_system_time()).unwrap_or(Timestamp::MAX)
         };
         let digest = |bytes: &[u8]| hex(&Sha256::digest(bytes)[..10]);
+        let alternatives = it.get::<SubjectAltName>().ok().flatten().map(|(_, names)| names.0);
         Some(Self {
+            names: Some(alternatives.iter().flatten().filter_map(host_in).collect()),
             subject: it.subject.to_string(),
             issuer: it.issuer.to_string(),
             not_before: time(it.validity.not_before),
@@ -80,5 +88,23 @@ impl Certificate {
 
     pub fn is_in_date(&self, now: Timestamp) -> bool {
         (self.not_before..=self.not_after).contains(&now)
+    }
+
+    /// `None` if its names are not known. As for kubectl, the common name does not count.
+    pub fn is_for(&self, host: &str) -> Option<bool> {
+        let host = host.trim_end_matches('.').to_lowercase();
+        let wildcard = host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+        Some(self.names.as_ref()?.iter().any(|name| *name == host || Some(name) == wildcard.as_ref()))
+    }
+}
+
+fn host_in(name: &GeneralName) -> Option<String> {
+    match name {
+        GeneralName::DnsName(host) => Some(host.as_str().to_lowercase()),
+        GeneralName::IpAddress(bytes) => match <[u8; 4]>::try_from(bytes.as_bytes()) {
+            Ok(v4) => Some(IpAddr::from(v4).to_string()),
+            Err(_) => Some(IpAddr::from(<[u8; 16]>::try_from(bytes.as_bytes()).ok()?).to_string()),
+        },
+        _ => None,
     }
 }

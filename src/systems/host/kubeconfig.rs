@@ -17,6 +17,11 @@ pub struct Login {
     pub is_current: bool,
     pub user: String,
     pub server: String,
+    /// Its `tls-server-name`, which is asked for and checked in place of the server's host.
+    #[serde(default)]
+    pub server_name: Option<String>,
+    #[serde(default)]
+    pub skips_verification: bool,
     pub client: Option<Certificate>,
     /// The certificate is in the kubeconfig itself, and not in a file that it names.
     pub is_embedded: bool,
@@ -64,6 +69,8 @@ pub(super) fn logins(path: &Path, config: &Value) -> Result<Vec<Login>> {
             is_current: config["current-context"] == context["name"],
             user: name.to_owned(),
             server: cluster.text("server").trim_end_matches('/').to_owned(),
+            server_name: cluster.opt("tls-server-name").filter(|name| !name.is_empty()).map(str::to_owned),
+            skips_verification: cluster.is("insecure-skip-tls-verify"),
             client: certificates(user, "client-certificate")?.into_iter().next(),
             is_embedded: user.has("client-certificate-data") && user.has("client-key-data"),
             authorities: certificates(cluster, "certificate-authority")?,

@@ -38,6 +38,11 @@ pub enum Query {
     },
     Kubeconfig(String),
     Served(String),
+    /// The same, for a client that asks for another name.
+    ServedAs {
+        server: String,
+        name: String,
+    },
     Unit(String),
     /// The server that a k3s agent has joined, from this file.
     AgentServer(String),
@@ -98,7 +103,9 @@ impl Query {
             }
             Self::Terraform(query) => query.describe(),
             Self::Flows(search) => format!("read {}", search.path),
-            Self::Served(server) => format!("get the certificate of {server}"),
+            Self::Served(server) | Self::ServedAs { server, .. } => {
+                format!("get the certificate of {server}")
+            }
             Self::Unit(name) => format!("ask systemd about {name}"),
         }
     }
@@ -142,7 +149,8 @@ pub(super) async fn answer(query: &Query) -> Answer {
             Query::Kubeconfig(path) => {
                 Reply::Kubeconfig(kubeconfig::logins(Path::new(path), &kubeconfig::parse(&text(path)?)?)?)
             }
-            Query::Served(server) => Reply::Served(served::fetch(server).await?),
+            Query::Served(server) => Reply::Served(served::fetch(server, None).await?),
+            Query::ServedAs { server, name } => Reply::Served(served::fetch(server, Some(name)).await?),
             Query::Unit(name) => {
                 let state =
                     act::run("systemctl", &["show", name, "--property=LoadState,ActiveState"], PATIENCE)
@@ -159,7 +167,7 @@ pub(super) async fn answer(query: &Query) -> Answer {
             }
         }))
     };
-    let is_file = !matches!(query, Query::Served(_) | Query::Unit(_));
+    let is_file = !matches!(query, Query::Served(_) | Query::ServedAs { .. } | Query::Unit(_));
     // Flow logs and plans take as long as they are.
     let patience = if matches!(query, Query::Flows(_) | Query::Terraform(_)) {
         crate::flags::LONGEST_DURATION

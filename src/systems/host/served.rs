@@ -20,7 +20,8 @@ pub struct Served {
     pub skew: Option<SignedDuration>,
 }
 
-pub(super) async fn fetch(server: &str) -> Result<Served> {
+/// A server may have a certificate for each `name` that it is asked for. Without one, that is its host.
+pub(super) async fn fetch(server: &str, name: Option<&str>) -> Result<Served> {
     let url = url::Url::parse(server)
         .ok()
         .filter(|url| url.scheme() == "https")
@@ -28,7 +29,8 @@ pub(super) async fn fetch(server: &str) -> Result<Served> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let socket = tokio::net::TcpStream::connect((host, url.port_or_known_default().unwrap_or(443))).await?;
     let connector = tokio_rustls::TlsConnector::from(Arc::new(Verifier::new(None, false).into_config()?));
-    let mut stream = connector.connect(ServerName::try_from(host.to_owned())?, socket).await?;
+    let mut stream =
+        connector.connect(ServerName::try_from(name.unwrap_or(host).to_owned())?, socket).await?;
     let chain = stream
         .get_ref()
         .1

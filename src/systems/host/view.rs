@@ -125,6 +125,15 @@ impl<'a> View<'a> {
         }
     }
 
+    /// What the server presents to this login.
+    pub fn served_to(&self, login: &Login) -> Option<&'a Served> {
+        let Some(name) = login.server_name.clone() else { return self.served(&login.server) };
+        match self.host(Query::ServedAs { server: login.server.clone(), name })?? {
+            Reply::Served(served) => Some(served),
+            _ => None,
+        }
+    }
+
     pub fn unit(&self, name: &str) -> Option<&'a str> {
         match self.host(Query::Unit(name.to_owned()))?? {
             Reply::Unit(state) => Some(state),
