@@ -7,6 +7,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::checks::network_errors;
 use crate::checks::scene::latest_lines;
 use crate::plan::Access;
@@ -135,7 +137,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     let reads = view.track();
     if down.is_none()
         && !unknown
-        && let Some(workload) = one_that_logs_of(view, object)
+        && let Some(workload) = one_that_logs_of(view, object, lists.iter().flatten().copied().flatten())
     {
         if workload.active_pods().any(pod::is_ready) {
             return Owner::Alive(workload.top);
@@ -151,23 +153,45 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     }
 }
 
-/// A workload beside the object that may write it and speaks of it in its log, whatever it is named.
-fn one_that_logs_of<'a>(view: &View<'a>, object: &Object) -> Option<Workload<'a>> {
-    let namespace = object.namespace().filter(|_| !view.is_scan())?;
+/// A workload that may write the object and speaks of it in its log, whatever it is named. `all` are the cluster's.
+fn one_that_logs_of<'a>(
+    view: &View<'a>,
+    object: &Object,
+    all: impl Iterator<Item = &'a Object>,
+) -> Option<Workload<'a>> {
+    const MOST_REVIEWS: usize = 200;
+    let home = object.namespace().filter(|_| !view.is_scan())?;
     let access = Access { name: None, ..Access::to("patch", &object.address()) };
-    let has_an_account = |workload: &Workload| {
-        !workload.is_job() && !["", "default"].contains(&workload.spec().text("serviceAccountName"))
+    let may_write = |namespace: &str, spec: &Value| {
+        view.if_recorded(|| view.allowed(&rbac::account_of(namespace, spec), &access)) == Some(true)
     };
-    let neighbours = view.if_recorded(|| workload::list(view, namespace));
-    neighbours.into_iter().filter(has_an_account).find(|workload| {
-        let speaks_of_it = |pod: &Object| {
-            latest_lines(view, pod, pod.at("spec"))
-                .any(|line| network_errors::names_any(line, &[object.name()]))
+    let has_an_account = |spec: &Value| !["", "default"].contains(&spec.text("serviceAccountName"));
+    let mut namespaces = vec![home];
+    for top in all.filter(|top| has_an_account(references::spec(top))).take(MOST_REVIEWS) {
+        let namespace = top.namespace().unwrap_or_default();
+        if !namespaces.contains(&namespace) && may_write(namespace, references::spec(top)) {
+            namespaces.push(namespace);
+        }
+    }
+    for namespace in namespaces {
+        // From elsewhere, it may mean an object of the same name in another namespace.
+        let is_about_it = |line: &str| {
+            network_errors::names_any(line, &[object.name()])
+                && (namespace == home || network_errors::names_any(line, &[home]))
         };
-        workload.top.uid() != object.uid()
-            && view.if_recorded(|| view.allowed(&workload.account(), &access)) == Some(true)
-            && workload.active_pods().take(MOST_CANDIDATES).any(speaks_of_it)
-    })
+        let speaks_of_it = |pod: &Object| latest_lines(view, pod, pod.at("spec")).any(is_about_it);
+        for workload in view.if_recorded(|| workload::list(view, namespace)) {
+            if !workload.is_job()
+                && workload.top.uid() != object.uid()
+                && has_an_account(workload.spec())
+                && may_write(namespace, workload.spec())
+                && workload.active_pods().take(MOST_CANDIDATES).any(speaks_of_it)
+            {
+                return Some(workload);
+            }
+        }
+    }
+    None
 }
 
 /// A managed cluster shows no Pod for its control plane, nor for its provider's controllers.
@@ -183,7 +207,7 @@ fn runs_outside(view: &View, object: &Object, finalizer: &str) -> Option<&'stati
     let is_infrastructure = [NODE, VOLUME, ATTACHMENT].contains(&object.kind)
         || ["Ingress", "Gateway"].contains(&&*object.kind.name)
         || (object.kind == SERVICE && object.text("spec.type") == "LoadBalancer");
-    let has_just_written = |entry: &serde_json::Value| {
+    let has_just_written = |entry: &Value| {
         let Some((written, deleted)) = entry.time("time").zip(object.time("metadata.deletionTimestamp"))
         else {
             return false;
