@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::demand::{Asker, Demand};
 use super::{history, unwanted};
-use crate::checks::Scene;
 use crate::checks::scene::Case;
+use crate::checks::{Scene, backlog};
 use crate::systems::kubernetes::kinds::POD;
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::quantity::Quantity;
@@ -93,6 +93,13 @@ impl Shortfall<'_> {
                     "{top} was applied with {declared} replicas, and has been scaled to {now}."
                 ));
             }
+        }
+        let running = scene.cases.iter().filter(|case| case.workload.active_pods().next().is_some());
+        if let Some(piled_up) = backlog::among(running.map(|case| case.workload.top)).first() {
+            return Some(format!(
+                "{} are under way at once, and more room may only let in more.",
+                piled_up.describe()
+            ));
         }
         // Pods that nothing manages, or that will not go, are what a person would clear out first.
         let charge = |pod: &&Object| quota::pod_usage(pod.at("spec"), &Usage::new()).get(&self.key).copied();
