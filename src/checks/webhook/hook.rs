@@ -1,5 +1,7 @@
 //! One entry of a webhook configuration, and the writes that it sees.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
@@ -86,6 +88,14 @@ impl<'a> Hook<'a> {
     ) -> bool {
         let home = view.list_all(NAMESPACE).and_then(|all| all.iter().find(|it| it.name() == namespace));
         home.is_some() && webhook::intercepts(self.entry, operation, resource, labels, home)
+    }
+
+    /// Those that its `namespaceSelector` takes in.
+    pub fn namespaces<'v>(&self, view: &View<'v>) -> BTreeSet<&'v str> {
+        let wanted = self.entry.typed("namespaceSelector");
+        let is_selected =
+            |home: &&Object| wanted.as_ref().is_none_or(|wanted| selector::matches(wanted, &home.labels()));
+        view.list_all(NAMESPACE).into_iter().flatten().filter(is_selected).map(Object::name).collect()
     }
 
     /// Whether no write can reach it: it has no rule, or only namespaced kinds and selects no namespace.

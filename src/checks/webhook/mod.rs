@@ -101,7 +101,6 @@ pub fn check<'a>(
     let is_near =
         |hook: &Hook| hook.config.items("webhooks").iter().any(|it| chosen(hook.config, it.text("name")));
     let left_open = loosen::leftovers(&Vec::from_iter(hooks.iter().copied().filter(is_near)), &mut plan);
-    let clients = view.namespace().map(|namespace| Scene::new(view, site, namespace));
     let mut outages = Vec::<Outage>::new();
     for hook in hooks.iter().filter(|hook| !left_open.iter().any(|it| it.is(hook))) {
         if is_chosen(hook) {
@@ -111,12 +110,10 @@ pub fn check<'a>(
             if is_chosen(hook) && hook.fails_closed() && !view.is_scan() {
                 unsteady::note_restarts(view, *hook);
                 unsteady::note_replicas(view, *hook);
-                unsteady::note_other_kinds(view, *hook);
+                unsteady::note_other_objects(view, *hook);
                 unsteady::note_errors(view, *hook);
                 unsteady::note_refusals(view, site, *hook);
-                if let Some(scene) = &clients {
-                    unsteady::note_complaints(scene, *hook);
-                }
+                unsteady::note_complaints(view, site, *hook);
             }
             continue;
         };

@@ -13,7 +13,7 @@ use crate::site::Site;
 use crate::systems::kubernetes::kinds::EVENT;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
 use crate::systems::{Trial, View};
-use crate::words::{age, excerpt};
+use crate::words::{age, excerpt, pattern};
 
 /// A backend that keeps being restarted answers in between, and a trial may fall there.
 pub fn note_restarts(view: &View, hook: Hook) {
@@ -49,11 +49,14 @@ pub fn note_replicas(view: &View, hook: Hook) {
     }
 }
 
-/// A backend may fail on one kind only. It may also choke on an object as bare as these, so that is not yet a fault.
-pub fn note_other_kinds(view: &View, hook: Hook) {
+/// A backend may fail on one kind only, or on some objects. It is up, so no repair of its Pods would follow from a fault.
+pub fn note_other_objects(view: &View, hook: Hook) {
     let mut trials = Vec::new();
     for sample in samples::usual(view, hook) {
-        trials.push((format!("a {}", sample.target.kind.name), sample.trial(), sample.target));
+        trials.push((format!("a made-up {}", sample.target.kind.name), sample.trial(), sample.target));
+    }
+    for (what, sample) in samples::real(view, hook) {
+        trials.push((what, sample.trial(), sample.target));
     }
     if let Some(pod) = samples::pod_to_evict(view, hook) {
         trials.push(("an eviction".to_owned(), Trial::Evict, pod));
@@ -64,21 +67,30 @@ pub fn note_other_kinds(view: &View, hook: Hook) {
         {
             view.cannot_see(
                 format!("tell whether webhook {} takes {what}", hook.name()),
-                format!("it answers otherwise, but a made-up one gets: {}", excerpt(refusal)),
+                format!("it answers otherwise, but this dry run gets: {}", excerpt(refusal)),
             );
         }
     }
 }
 
 /// A trial is one write of one object. A client that keeps saying that the call fails may know of another.
-pub fn note_complaints(scene: &Scene, hook: Hook) {
-    let view = scene.view;
+pub fn note_complaints(view: &View, site: &Site, hook: Hook) {
+    const FEW_NAMESPACES: usize = 5;
+    let mut namespaces = hook.namespaces(view);
+    if namespaces.len() > FEW_NAMESPACES {
+        namespaces.clear();
+    }
+    namespaces.extend(view.namespace());
     let changed = last_change(view, hook);
     let is_about_it = |line: &str| webhook::failed_call(line) == Some(hook.name());
-    if let Some(evidence) =
-        scene.cases.iter().find_map(|case| scene.ongoing_failure(case, changed, is_about_it))
-    {
-        view.cannot_see(format!("try the write that webhook {} fails on", hook.name()), evidence);
+    for namespace in namespaces {
+        let scene = view.if_recorded(|| Scene::new(view, site, namespace));
+        if let Some(evidence) =
+            scene.cases.iter().find_map(|case| scene.ongoing_failure(case, changed, is_about_it))
+        {
+            view.cannot_see(format!("try the write that webhook {} fails on", hook.name()), evidence);
+            return;
+        }
     }
 }
 
@@ -111,17 +123,22 @@ pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
     }
 }
 
-/// A backend that declares side effects does less in a dry run, and most subresources are not tried. What it fails at
-/// there shows only in its log.
+/// What a backend fails at beyond the trials shows only in its log. Any error counts where it does less in a dry run
+/// or gates a subresource, and elsewhere one that has ended a request: many log each denial as an error.
 pub fn note_errors(view: &View, hook: Hook) {
     const LATELY: SignedDuration = SignedDuration::from_mins(30);
     let mut resources = hook.entry.items("rules").iter().flat_map(|rule| rule.strings("resources"));
     let untried = if hook.entry.text("sideEffects") == "NoneOnDryRun" {
-        "it skips its side effects in a dry run"
+        Some("it skips its side effects in a dry run")
     } else if resources.any(|resource| resource.contains('/')) {
-        "it gates a subresource"
+        Some("it gates a subresource")
     } else {
-        return;
+        None
+    };
+    let ends_a_request =
+        pattern!(r"panic serving|Observed a panic|^Traceback |(?i)(body|entity|payload) too large");
+    let is_an_error = |line: &str| {
+        ends_a_request.is_match(line) || (untried.is_some() && network_errors::is_failed_work(line))
     };
     let changed = last_change(view, hook);
     let is_fresh = |time: Timestamp| {
@@ -131,10 +148,13 @@ pub fn note_errors(view: &View, hook: Hook) {
     for pod in backend_pods(view, hook) {
         for container in pod.items("spec.containers") {
             let log = view.if_recorded(|| view.timed_log(pod, container.text("name"))).unwrap_or_default();
-            if log.iter().any(|(time, line)| is_fresh(*time) && network_errors::is_failed_work(line)) {
+            if log.iter().any(|(time, line)| is_fresh(*time) && is_an_error(line)) {
                 view.cannot_see(
                     format!("tell whether webhook {} takes a real write", hook.name()),
-                    format!("{untried}, and {pod} has logged errors"),
+                    format!(
+                        "{}, and {pod} has logged errors",
+                        untried.unwrap_or("a trial is only one write")
+                    ),
                 );
                 return;
             }
