@@ -1,9 +1,11 @@
 //! `triage controllers`.
 
+use std::sync::mpsc::{self, TryRecvError};
+
 use serde_json::json;
 
 use crate::assert_has;
-use crate::support::{Namespace, Recording, eventually};
+use crate::support::{Namespace, Recording, eventually, kubectl};
 
 #[test]
 #[ignore = "needs the lab"]
@@ -28,6 +30,36 @@ fn a_hung_leader_a_stuck_rollout_a_fight_and_a_hot_loop() {
     assert_eq!(lab.writes(), [format!("create pods {holder}"), "patch deployments storefront".into()]);
     assert_eq!(lab.uid("lease/dns-operator-leader"), lease);
     lab.assert_nothing_to_do("controllers --watch 6s");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_fight_over_a_secret_is_watched_and_its_values_are_not_shown() {
+    let lab = Namespace::new("secret-fight");
+    lab.kubectl("create secret generic login --from-literal=word=first-otter");
+    let take_turns = || {
+        for manager in ["vault-sync", "reflector"] {
+            kubectl(&format!(
+                r#"-n secret-fight patch secret login --field-manager={manager} -p '{{"stringData":{{"word":"{manager}-otter"}}}}'"#
+            ));
+        }
+    };
+    eventually("it is written later than it was made", || {
+        take_turns();
+        lab.kubectl("get secret login -o jsonpath={.metadata.managedFields[-1].time}")
+            != lab.kubectl("get secret login -o jsonpath={.metadata.creationTimestamp}")
+    });
+    let plan = std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.try_recv() == Err(TryRecvError::Empty) {
+                take_turns();
+            }
+        });
+        lab.run("controllers --watch 10s")
+    });
+    assert_has!(plan.finding("fight:login")["summary"], "reflector and vault-sync");
+    assert!(!plan.stdout.contains("otter"));
 }
 
 #[test]

@@ -7,17 +7,20 @@ mod progress;
 mod stalled;
 mod writes;
 
+use jiff::SignedDuration;
+
 use super::Scene;
 use super::draft::answer_for;
 use super::remedy::Remedy;
 use super::repair::{Basis, Motive, Repair};
 use crate::error::Result;
 use crate::plan::{Finding, Kind, Plan, Severity, Step, Watch, Work};
-use crate::systems::kubernetes::Object;
+use crate::systems::View;
 use crate::systems::kubernetes::kinds::{
     CONFIG_MAP, DAEMON_SET, DEPLOYMENT, LEASE, REPLICA_SET, SERVICE, STATEFUL_SET,
 };
 use crate::systems::kubernetes::watch::Watched;
+use crate::systems::kubernetes::{Json, Object};
 
 const WORKLOADS: [Kind; 4] = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET];
 
@@ -76,6 +79,16 @@ fn is_custom(kind: &Kind) -> bool {
     !kind.is_built_in() || kind.group() == "gateway.networking.k8s.io"
 }
 
+/// Then its kind is watched too, whichever it is. Kubernetes itself writes some kinds all the time.
+fn is_being_rewritten(view: &View, object: &Object) -> bool {
+    const LATELY: SignedDuration = SignedDuration::from_mins(5);
+    let entries = object.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
+    let written = entries.filter_map(|entry| entry.time("time")).max();
+    !["Pod", "Job", "Event", "Endpoints", "EndpointSlice"].contains(&&*object.kind.name)
+        && written > object.created()
+        && written.is_some_and(|time| view.since(time) < LATELY)
+}
+
 /// `seconds` is the operator's length for the watch.
 pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[String]) -> Result<()> {
     let view = scene.view;
@@ -97,7 +110,12 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
             leases::needed(view, leases).max(USUAL_WATCH)
         }
     });
-    let kinds = [&WORKLOADS[..], &[CONFIG_MAP, SERVICE, LEASE], &custom].concat();
+    let mut kinds = [&WORKLOADS[..], &[CONFIG_MAP, SERVICE, LEASE], &custom].concat();
+    for object in all.iter().filter(|object| is_being_rewritten(view, object)) {
+        if !kinds.contains(&object.kind) {
+            kinds.push(object.kind.clone());
+        }
+    }
     let watch = Watch { kinds, namespace: Some(scene.namespace.to_owned()), name: None, seconds };
     let watched = (seconds > 0).then(|| view.watch(&watch)).flatten().map(|watched| (watched, seconds));
     if view.is_awaiting() {
