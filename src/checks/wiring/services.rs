@@ -215,18 +215,20 @@ pub(super) fn too_wide<'a>(scene: &Scene<'a>, service: &Object, behind: &[usize]
     }
     let workloads = Vec::from_iter(behind.iter().map(|index| &scene.cases[*index].workload));
     let own = workloads.iter().find(|workload| workload.id.name == service.name())?;
-    let labels = own.labels();
-    let (key, component) = labels.iter().find(|(key, _)| key.rsplit('/').next() == Some("component"))?;
     // A canary is another copy of the same component.
     let is_a_copy = pattern!("canary|stable|blue|green|preview|primary|replica");
-    let is_a_stranger = |workload: &Workload| {
+    let is_a_stranger = |workload: &Workload, key: &str, component: &str| {
         let serves = |entry| service::target_port(entry, workload.spec()).number.is_some();
         let is_another = |other: &&str| !other.contains(component) && !is_a_copy.is_match(other);
         workload.labels().get(key).is_some_and(is_another)
             && workload.active_pods().any(pod::is_ready)
             && service.items("spec.ports").iter().any(serves)
     };
-    let stranger = workloads.iter().find(|workload| is_a_stranger(workload))?;
+    let mut labels = own.labels();
+    labels.retain(|key, _| key.rsplit('/').next() == Some("component") || *key == "app.kubernetes.io/name");
+    let (stranger, key, component) = labels.into_iter().find_map(|(key, component)| {
+        Some((workloads.iter().find(|workload| is_a_stranger(workload, key, component))?, key, component))
+    })?;
     let summary = format!("{service} also leads to {}, which is another component", stranger.id);
     let selector = to_query(&service.map("spec.selector"));
     let finding = Finding::fault("selector", service.reference(), summary)
