@@ -54,7 +54,9 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
 /// The doubt about Pods that take on jobs, by their name or their variables. A job may be lost with its Pod.
 pub fn takes_on_jobs(workload: &Object, template: &Value) -> Option<String> {
     let is_a_worker = pattern!(
-        "worker|runner|consumer|executor|processor|batch|coder|trainer|build|jenkins|selenium|chrom(e|ium)|firefox|playwright|notebook|jupyter"
+        r"(?x) worker|runner|consumer|executor|processor|batch|coder|trainer|build|jenkins|selenium|chrom(e|ium)|firefox
+        | playwright|notebook|jupyter|record(er|ing)|meeting|conferenc|broadcast|voip|dialer|game|ingest|importer
+        | uploader|converter|indexer|crawler|migrator|backup|workspace|desktop|bastion"
     );
     if is_a_worker.is_match(workload.name()) {
         return Some(format!("By its name, {workload} takes on work that may be lost with a Pod."));
