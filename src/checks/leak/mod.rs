@@ -78,7 +78,9 @@ pub fn check(scene: &Scene, search: &LeakSearch, repairs: &[String]) -> Result<P
             format!("{} searched for {}", count(leaks.logs, "log"), count(leaks.values, "secret value"));
         plan.summary = Some(format!(
             "{searched}: {}.",
-            if rotate.is_empty() {
+            if rotate.is_empty() && !sightings.is_empty() {
+                "none is there, but something else reads like a credential".into()
+            } else if rotate.is_empty() {
                 "none is there".into()
             } else {
                 format!("{} must be rotated", rotate.len())
