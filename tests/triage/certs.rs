@@ -199,6 +199,14 @@ fn what_no_restart_repairs_gets_none() {
     let misnamed = node.triage.run("certs --root nowhere --kubeconfig misnamed --json").exits(3);
     assert_has!(misnamed.finding("name")["evidence"], "127.0.0.1");
 
+    node.shell(&format!(
+        r#"$INCIDENTS/issue-certificate rebuilt foreign /CN=admin -1 300
+           sed "s|client-key-data: .*|client-key-data: $(base64 -w0 foreign.key)|" {COPY} >mismatched
+           sed "s|client-certificate-data: .*|client-certificate-data: $(base64 -w0 foreign.crt)|" mismatched >foreign"#
+    ));
+    let foreign = node.triage.run("certs --root nowhere --kubeconfig foreign --json").exits(3);
+    assert_has!(foreign.finding("refused")["summary"], "does not know its authority");
+
     node.shell("rm -r node/var node/etc/rancher; mkdir -p node/etc/kubernetes/pki; cp old.crt node/etc/kubernetes/pki/apiserver.crt");
     assert_has!(only("server:kubeadm").finding("server")["advice"], "kubeadm certs renew all");
 }

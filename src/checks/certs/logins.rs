@@ -175,6 +175,21 @@ impl<'a> Survey<'a> {
             .then(|| format!("{} presents one that is in date, so this is a stale copy", login.server))
     }
 
+    /// Certificates that are all in date may still not get in, so the login is tried.
+    pub(super) fn try_login(&mut self, (file, login): Found) {
+        let is_explained = self.plan.findings.iter().any(|finding| finding.severity == Severity::Fault);
+        if is_explained || self.view.is_awaiting() || self.view.served(&login.server).is_none() {
+            return;
+        }
+        let Some(client) = &login.client else { return };
+        let Some(reason) = self.view.if_recorded(|| self.view.refusal_of(file, login)) else { return };
+        let summary = format!("The certificate of {} in {file} does not get in: {reason}", login.user);
+        let finding = Finding::fault("refused", place("Kubeconfig", file), summary)
+            .evidence([format!("it is in date, and from {}", client.issuer)])
+            .advice("Fetch a kubeconfig from the server, or have a new certificate issued by its client authority.");
+        self.plan.find(named("refused", finding));
+    }
+
     /// A new address, a load balancer or a tunnel that the server's certificate was not issued for.
     fn misnamed(&mut self, file: &str, login: &Login) {
         let Ok(url) = url::Url::parse(&login.server) else { return };

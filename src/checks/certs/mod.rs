@@ -70,6 +70,9 @@ pub fn check<'a>(view: &'a View<'a>, options: &'a Options) -> Plan {
         survey.judge_kubeadm(&kubeadm);
         let repair = survey.repair_node(&node);
         survey.repair_logins(&logins, current, repair.as_deref());
+        if let Some(current) = current.filter(|(_, login)| login.server.starts_with("https://")) {
+            survey.try_login(current);
+        }
         survey.expiring();
     }
     survey.plan

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Certificate;
-use crate::systems::kubernetes::Json;
+use crate::systems::kubernetes::{Connection, Json, Scope};
 
 /// A context, with its user's and its cluster's certificates.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +81,21 @@ pub(super) fn logins(path: &Path, config: &Value) -> Result<Vec<Login>> {
         config.items("contexts").iter().map(login).partition(Result::is_ok);
     let has_current = read.iter().flatten().any(|it| it.is_current);
     if has_current { read } else { read.into_iter().chain(failed).collect() }.into_iter().collect()
+}
+
+/// A kubeconfig that cannot be loaded by itself may work as one of a list.
+pub(super) async fn refusal(file: &str, context: &str) -> Option<String> {
+    let connection = Connection {
+        kubeconfig: Some(file.into()),
+        context: Some(context.to_owned()),
+        preferred: None,
+        scope: Scope::AllNamespaces,
+        impersonate: None,
+        impersonate_groups: Vec::new(),
+        request_timeout: super::PATIENCE,
+        is_unattended: true,
+    };
+    Some(connection.open().await.ok()?.why_kept_out().await?.to_owned())
 }
 
 impl Login {

@@ -43,6 +43,11 @@ pub enum Query {
         server: String,
         name: String,
     },
+    /// Whether the certificate of this context gets in.
+    Login {
+        file: String,
+        context: String,
+    },
     Unit(String),
     /// The server that a k3s agent has joined, from this file.
     AgentServer(String),
@@ -71,6 +76,8 @@ pub enum Reply {
     Folder(Vec<(String, Certificate)>),
     Kubeconfig(Vec<Login>),
     Served(Served),
+    /// Why it is refused, if it is.
+    Login(Option<String>),
     /// What systemd calls its state, such as `active`.
     Unit(String),
     AgentServer(String),
@@ -106,6 +113,7 @@ impl Query {
             Self::Served(server) | Self::ServedAs { server, .. } => {
                 format!("get the certificate of {server}")
             }
+            Self::Login { context, .. } => format!("log in to context {context}"),
             Self::Unit(name) => format!("ask systemd about {name}"),
         }
     }
@@ -151,6 +159,7 @@ pub(super) async fn answer(query: &Query) -> Answer {
             }
             Query::Served(server) => Reply::Served(served::fetch(server, None).await?),
             Query::ServedAs { server, name } => Reply::Served(served::fetch(server, Some(name)).await?),
+            Query::Login { file, context } => Reply::Login(kubeconfig::refusal(file, context).await),
             Query::Unit(name) => {
                 let state =
                     act::run("systemctl", &["show", name, "--property=LoadState,ActiveState"], PATIENCE)

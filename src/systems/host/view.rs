@@ -134,6 +134,14 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Why the server turns this login away, if it does.
+    pub fn refusal_of(&self, file: &str, login: &Login) -> Option<&'a str> {
+        match self.host(Query::Login { file: file.to_owned(), context: login.context.clone() })?? {
+            Reply::Login(refusal) => refusal.as_deref(),
+            _ => None,
+        }
+    }
+
     pub fn unit(&self, name: &str) -> Option<&'a str> {
         match self.host(Query::Unit(name.to_owned()))?? {
             Reply::Unit(state) => Some(state),

@@ -177,6 +177,20 @@ impl Cluster {
         reached
     }
 
+    /// Why a client certificate does not get in, if that is so. Any other failure says nothing about it.
+    pub async fn why_kept_out(&self) -> Option<&'static str> {
+        let error = self.json(&Call::get("/api".to_owned())).await.err()?;
+        if error.code == Some(401) {
+            Some("the server does not know its authority as one for clients")
+        } else if error.message.contains("DecryptError") {
+            Some("its key is not the certificate's")
+        } else if error.message.contains("BadSignature") {
+            Some("the kubeconfig's authority has the name of the server's, and another key")
+        } else {
+            None
+        }
+    }
+
     /// One request that tells an unreachable server, bad credentials and a mistyped namespace apart.
     async fn reach(&self) -> Result<()> {
         let namespace = self.target.namespace.as_deref();
