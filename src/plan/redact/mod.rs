@@ -1,5 +1,6 @@
 //! The one place that takes secrets and terminal control characters out of text.
 
+mod encodings;
 mod fragments;
 mod needles;
 mod shapes;
@@ -8,8 +9,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+pub use encodings::encodings;
 pub use fragments::Fragments;
 use needles::Needles;
 use serde::Serialize;
@@ -31,31 +31,6 @@ const MOST_LINES: usize = 30;
 
 /// Longer values are not looked for inside base64.
 const LONGEST_ENCODED: usize = 200;
-
-/// The forms that a value takes in a longer text: in base64, and escaped for JSON, HTML or a form.
-pub fn encodings(value: &str) -> BTreeSet<String> {
-    // The characters at the ends of base64 also depend on its neighbours, and are left out.
-    let at = |offset: usize| {
-        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
-        let core = &encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6];
-        [core.to_owned(), core.replace('+', "-").replace('/', "_")]
-    };
-    let mut forms: BTreeSet<String> = (0..3).flat_map(at).collect();
-    if value.contains(|letter: char| !letter.is_ascii_alphanumeric()) {
-        let quoted = Value::from(value).to_string();
-        let json = &quoted[1..quoted.len() - 1];
-        // Go escapes these three as well, and PHP the slash.
-        forms.insert(json.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e"));
-        forms.insert(json.replace('/', r"\/"));
-        forms.insert(json.to_owned());
-        forms.insert(
-            value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
-        );
-        forms.insert(url::form_urlencoded::byte_serialize(value.as_bytes()).collect());
-        forms.remove(value);
-    }
-    forms
-}
 
 /// The values that a configuration file has under keys such as `password`.
 pub fn passwords_in(text: &str) -> impl Iterator<Item = &str> {

@@ -359,6 +359,23 @@ mod tests {
     }
 
     #[test]
+    fn a_value_with_other_letters_is_found_and_masked_in_ascii() {
+        let value = "Grü-Kä7#Sü29";
+        let redactor = crate::plan::redact::Redactor::default();
+        redactor.learn(value);
+        for line in [
+            r"Gr\u00fc-K\u00e47#S\u00fc29",
+            r"Gr\u00FC-K\u00E47#S\u00FC29",
+            r"Gr\xc3\xbc-K\xc3\xa47#S\xc3\xbc29",
+            r"Gr\303\274-K\303\2447#S\303\27429",
+            "Gr&#252;-K&#228;7#S&#252;29",
+        ] {
+            assert_eq!(found("password", value, line), [true], "{line}");
+            assert_eq!(redactor.text(line), "***");
+        }
+    }
+
+    #[test]
     fn a_long_value_is_found_as_hex() {
         let value = "Vq7mZx91kT".repeat(30);
         assert_eq!(found("token", &value, &hex(value.as_bytes())), [true]);
