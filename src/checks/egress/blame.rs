@@ -37,6 +37,19 @@ pub fn is_about(line: &str, blocked: &[Need]) -> bool {
         || (!blocked.is_empty() && network_errors::is_about(line, &hosts))
 }
 
+/// What a loop prints while it tries again, with no word on why.
+pub fn waits(line: &str) -> bool {
+    pattern!(
+        r"(?i)\b(waiting|retry(ing)?|unavailable|unreachable|not (yet )?(ready|reachable|available|up))\b"
+    )
+    .is_match(line)
+}
+
+pub fn waits_for(line: &str, blocked: &[Need]) -> bool {
+    let hosts: Vec<&str> = blocked.iter().flat_map(|need| &need.hosts).map(String::as_str).collect();
+    waits(line) && network_errors::names_any(line, &hosts)
+}
+
 /// For a workload that logs no such line: why the policy is not shown to be its trouble, if it is not.
 pub fn objection<'a>(scene: &Scene<'a>, case: &Case<'a>, deny: &Object, blocked: &[Need]) -> Option<String> {
     let id = &case.workload.id;
@@ -67,7 +80,7 @@ fn failed_after(case: &Case, deny: &Object) -> bool {
 }
 
 /// Whether the failing container's own command, script or readiness probe calls what is blocked.
-fn command_names(scene: &Scene, case: &Case, blocked: &[Need]) -> bool {
+pub fn command_names(scene: &Scene, case: &Case, blocked: &[Need]) -> bool {
     let spec = case.workload.spec();
     let failing = case.problem().and_then(|problem| problem.container);
     let calls_it = |each: &Value| {

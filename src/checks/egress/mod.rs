@@ -150,21 +150,30 @@ fn examine<'a>(
     Some(cut_off)
 }
 
-/// A workload whose Pods are Ready is cut off only if it says so. A Job has nothing else to do, and anything else
-/// may do well without.
+/// A workload whose Pods are Ready is cut off only if it says so, or if it is a Job whose command makes the call.
+/// A Job has nothing else to do, and anything else may do well without.
 fn examine_ready<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -> Option<CutOff<'a>> {
     let case = &scene.cases[index];
     let is_isolated = !policies.isolating(Direction::Egress, &case.workload.labels()).is_empty();
     if !is_isolated || (scene.view.is_scan() && !case.workload.is_job()) {
         return None;
     }
-    scene.lately_logged(case, network_errors::is_failure)?;
+    if !case.is_job_at_work() {
+        scene.lately_logged(case, |line| network_errors::is_failure(line) || blame::waits(line))?;
+    }
     // Its warnings and doubts are for workloads that are about to start.
     let mut cut_off = examine(scene, &mut Draft::default(), index, policies)?;
-    cut_off.logged = Some(scene.lately_logged(case, |line| blame::is_about(line, &cut_off.blocked))?);
     let id = &case.workload.id;
-    cut_off.objection = (!case.workload.is_job()).then(|| format!("{id} is Ready, so it may do without."));
-    Some(cut_off)
+    cut_off.logged = scene.lately_logged(case, |line| blame::is_about(line, &cut_off.blocked));
+    if cut_off.logged.is_some() {
+        cut_off.objection =
+            (!case.workload.is_job()).then(|| format!("{id} is Ready, so it may do without."));
+        return Some(cut_off);
+    }
+    cut_off.logged = scene.lately_logged(case, |line| blame::waits_for(line, &cut_off.blocked));
+    cut_off.objection = Some(format!("{id} runs, and its log does not say that a call has failed."));
+    let makes_the_call = case.is_job_at_work() && blame::command_names(scene, case, &cut_off.blocked);
+    (cut_off.logged.is_some() || makes_the_call).then_some(cut_off)
 }
 
 /// A Job that is over gains nothing from an allow rule.
