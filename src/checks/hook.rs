@@ -8,7 +8,9 @@ use crate::plan::{Access, Condition, Finding, Risk, Step, Work};
 use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::conditions::running_pods;
-use crate::systems::kubernetes::kinds::{ARGO_APPLICATION, CRON_JOB, DEPLOYMENT, JOB, SECRET, STATEFUL_SET};
+use crate::systems::kubernetes::kinds::{
+    ARGO_APPLICATION, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, SECRET, STATEFUL_SET,
+};
 use crate::systems::kubernetes::workload::job_is_finished;
 use crate::systems::kubernetes::{Json, Object, rbac, references};
 use crate::words::{age, count, join, sample};
@@ -124,10 +126,10 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
 /// A workload beside the hook that runs and may write Jobs. Whatever it is called, the finalizer may be its own.
 pub(super) fn keeper(view: &View, job: &Object) -> Option<String> {
     let namespace = job.namespace()?;
-    for kind in [DEPLOYMENT, STATEFUL_SET] {
+    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB] {
         for workload in view.if_recorded(|| view.list(kind, namespace)).unwrap_or_default() {
             let spec = references::spec(workload);
-            if workload.int("status.readyReplicas") < Some(1) || !spec.has("serviceAccountName") {
+            if !owner::runs(workload) || !spec.has("serviceAccountName") {
                 continue;
             }
             let account = rbac::account_of(namespace, spec);

@@ -80,6 +80,12 @@ pub fn is_set_up_with(workload: &Object, finalizer: &str) -> bool {
     container::literals(references::spec(workload)).any(|text| text.contains(finalizer))
 }
 
+/// Whether it has a Ready Pod, or a schedule that will give it one.
+pub fn runs(workload: &Object) -> bool {
+    let is_scheduled = workload.kind == CRON_JOB && !workload.is("spec.suspend");
+    is_scheduled || workload.int("status.readyReplicas").or(workload.int("status.numberReady")) > Some(0)
+}
+
 pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> {
     let mut lists = Vec::from([DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| view.list_all(kind)));
     let (cron_jobs, is_unread) = view.noting_gaps(|| view.if_recorded(|| view.list_all(CRON_JOB)));
@@ -92,7 +98,10 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     if !object.kind.is_built_in() {
         wanted.extend(words(&format!("{0} {0}s", object.kind.name)));
     }
+    // What follows the domain names a task, and many namespaces and images have such words.
+    let task = words(finalizer.split_once('/').map_or("", |(_, task)| task));
     let likeness = |workload: &Object| {
+        let is_named_for_the_task = !task.is_empty() && task.is_subset(&words(workload.name()));
         let images = container::all(references::spec(workload)).map(|each| each.text("image"));
         let repositories = images.filter_map(|image| image.split_once('/')?.1.split([':', '@']).next());
         let own: Vec<&str> = [workload.name(), workload.namespace().unwrap_or_default()]
@@ -101,7 +110,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
             .collect();
         (
             words(&own.join(" ")).intersection(&wanted).count()
-                + usize::from(is_set_up_with(workload, finalizer)),
+                + usize::from(is_named_for_the_task || is_set_up_with(workload, finalizer)),
             words(workload.name()).intersection(&wanted).count(),
         )
     };
@@ -125,10 +134,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
         });
         unknown |= may.contains(&None);
         if may.contains(&Some(true)) {
-            let is_scheduled = workload.kind == CRON_JOB && !workload.is("spec.suspend");
-            if is_scheduled
-                || workload.int("status.readyReplicas").or(workload.int("status.numberReady")) > Some(0)
-            {
+            if runs(workload) {
                 return Owner::Alive(workload);
             }
             down.get_or_insert(workload);
