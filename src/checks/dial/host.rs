@@ -219,9 +219,7 @@ fn is_no_data_store(site: &Site, missing: &str, present: &Object) -> Option<Stri
 }
 
 fn of_another_application<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
-    let application = |labels: Labels<'a>| {
-        labels.into_iter().find(|(key, _)| key.ends_with("part-of")).map(|(_, name)| name)
-    };
+    let application = |labels: Labels<'a>| intent::application(&labels);
     let own = application(scene.cases[case].workload.all_labels())?;
     let servers =
         wiring::serving(scene, service).into_iter().map(|index| scene.cases[index].workload.all_labels());

@@ -11,7 +11,7 @@ use super::{Program, is_named_like_a_worker};
 use crate::checks::{Scene, calls, wiring};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, pod, references, stage};
+use crate::systems::kubernetes::{Json, Object, intent, pod, references, stage};
 use crate::words::{pattern, sample};
 
 /// What a variable's name says that it is for: `queue` for `QUEUE_URL`.
@@ -109,6 +109,15 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
     let mut stages = stage::all_in(address).map(Some).chain([stage::around(scene.view, other.top)]);
     if stages.any(|theirs| stage::differ(own_stage, theirs)) {
         doubts.push(format!("The address in {} seems to be of another environment.", other.id));
+    }
+    let (own_labels, their_labels) = (own.all_labels(), other.all_labels());
+    if let Some((ours, theirs)) = intent::application(&own_labels).zip(intent::application(&their_labels))
+        && ours != theirs
+    {
+        doubts.push(format!("{} is part of {theirs}, and the worker of {ours}.", other.id));
+    }
+    if let Some(key) = intent::dividing_label(&own_labels, &their_labels) {
+        doubts.push(format!("The worker and {} differ in the label {key}.", other.id));
     }
     let own_traits = traits(own);
     for (key, theirs) in traits(other) {

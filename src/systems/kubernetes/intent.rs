@@ -174,6 +174,11 @@ pub fn dividing_label<'a>(one: &Labels<'a>, other: &Labels) -> Option<&'a str> {
     one.iter().filter(differs).map(|(key, _)| *key).find(|key| divides(key))
 }
 
+/// The application that an object with these labels is part of.
+pub fn application<'a>(labels: &Labels<'a>) -> Option<&'a str> {
+    labels.iter().find(|(key, _)| key.ends_with("part-of")).map(|(_, name)| *name)
+}
+
 /// The doubt for editing an object that has a controller.
 pub fn controlled(object: &Object) -> Option<String> {
     let owner = object.controller()?;
