@@ -2,7 +2,7 @@
 //!
 //! It admits every object whose name does not start with `invalid`. With `HANG` set, it answers no review, and with
 //! `SLOW` set, each after three seconds. With `NEEDS_OBJECT` set, it drops the review of a delete, which has none.
-//! With `NO_EVICTIONS` set, it drops that of an eviction.
+//! With `DROPS` set to a subresource, such as `eviction`, it drops the reviews of that.
 
 #[path = "../tests/triage/support/https.rs"]
 mod https;
@@ -24,8 +24,8 @@ fn main() {
         if std::env::var_os("NEEDS_OBJECT").is_some() {
             assert!(request["object"].is_object(), "the review has no object");
         }
-        if std::env::var_os("NO_EVICTIONS").is_some() {
-            assert_ne!(request["subResource"], "eviction", "it does not know this kind");
+        if let Ok(subresource) = std::env::var("DROPS") {
+            assert_ne!(request["subResource"], subresource, "it does not know this kind");
         }
         let is_valid = !request["name"].as_str().unwrap_or_default().starts_with("invalid");
         json!({"allowed": is_valid, "status": {"message": "the name is checked"}})

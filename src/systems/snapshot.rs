@@ -136,6 +136,8 @@ pub enum Trial {
     RemoveFinalizer(String),
     /// A patch that changes nothing, which admission sees all the same.
     Touch,
+    /// The same for a subresource, such as `scale`.
+    TouchBelow(String),
     /// An eviction. Admission sees it before the Pod is looked up, so the Pod need not exist.
     Evict,
 }

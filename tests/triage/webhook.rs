@@ -349,12 +349,26 @@ fn one_that_fails_on_evictions_alone_is_no_all_clear() {
     lab.patch(json!([{"op": "remove", "path": "/webhooks/0"}]));
     eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
 
-    lab.kubectl("set env deployment/guard NO_EVICTIONS=1");
+    lab.kubectl("set env deployment/guard DROPS=eviction");
     lab.kubectl("rollout status deployment/guard --timeout=240s");
     eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
     let pods = lab.kubectl("get pods -o name");
     assert_has!(lab.run("webhook $NS-guard").exits(4).blind_spots(), "takes an eviction");
     assert_eq!(lab.kubectl("get pods -o name"), pods);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn one_that_fails_on_scaling_alone_is_no_all_clear() {
+    let lab = Guarded::stage("drops-scale", "networkpolicies,deployments/scale");
+    lab.patch(json!([{"op": "remove", "path": "/webhooks/0"}]));
+    eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    lab.kubectl("set env deployment/guard DROPS=scale");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
+    assert_has!(lab.run("webhook $NS-guard").exits(4).blind_spots(), "takes scaling Deployment");
+    assert_eq!(lab.writes(), [""; 0]);
 }
 
 #[test]

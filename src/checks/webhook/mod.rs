@@ -6,6 +6,7 @@ mod hazards;
 mod hook;
 mod loosen;
 mod probes;
+mod real;
 mod samples;
 mod step;
 mod trust;

@@ -1,7 +1,5 @@
 //! Harmless writes that a webhook is called for, to send as dry runs.
 
-use std::cmp::Reverse;
-
 use serde_json::{Value, json};
 
 use super::hook::Hook;
@@ -13,7 +11,7 @@ use crate::systems::kubernetes::selector::{self, Labels};
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
 use crate::systems::{Trial, View};
 
-const NAME: &str = "triage-probe";
+pub const NAME: &str = "triage-probe";
 
 /// How many kinds are tried in each way.
 const KINDS_TRIED: usize = 2;
@@ -61,47 +59,6 @@ pub fn usual<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample>
         let namespace = namespace_for(view, hook, "CREATE", &kind)?;
         Some(creation(hook, kind.at(Some(namespace), NAME), json!({"spec": spec}), false))
     })
-}
-
-/// Real objects that it gates, each as a sentence names it: as they are, and a new Pod of each Deployment.
-pub fn real(view: &View, hook: Hook) -> Vec<(String, Sample)> {
-    const MOST_OF_A_KIND: usize = 8;
-    let gated = |kind: &Kind, is_seen: &dyn Fn(&Object) -> bool| {
-        let all = view.optionally(|| view.list_all(kind.clone())).unwrap_or_default();
-        let mut seen: Vec<&Object> =
-            all.iter().filter(|object| !object.is_terminating() && is_seen(object)).collect();
-        seen.sort_by_key(|object| (object.namespace() != view.namespace(), Reverse(object.last_written())));
-        seen.truncate(MOST_OF_A_KIND);
-        seen
-    };
-    let sees = |operation, kind: &Kind, object: &Object, labels: &Labels| {
-        hook.sees(view, operation, &kind.resource(), object.namespace().unwrap_or_default(), labels)
-    };
-    let mut samples = Vec::new();
-    for kind in [
-        DEPLOYMENT,
-        STATEFUL_SET,
-        DAEMON_SET,
-        CRON_JOB,
-        SERVICE,
-        kinds::guess("networking.k8s.io/v1", "Ingress"),
-    ] {
-        if hook.rule_for("UPDATE", &kind, true).is_some() {
-            for object in gated(&kind, &|object| sees("UPDATE", &kind, object, &object.labels())) {
-                samples.push((format!("a change to {object}"), touch(object.address())));
-            }
-        }
-    }
-    if hook.rule_for("CREATE", &POD, true).is_some() {
-        let has_gated_pods =
-            |owner: &Object| sees("CREATE", &POD, owner, &owner.map("spec.template.metadata.labels"));
-        for owner in gated(&DEPLOYMENT, &has_gated_pods) {
-            let manifest = Some(pod::sample(owner.at("spec.template")).to_string());
-            let sample = Sample { target: POD.at(owner.namespace(), NAME), manifest, is_improvised: false };
-            samples.push((format!("a new Pod of {owner}"), sample));
-        }
-    }
-    samples
 }
 
 /// A Pod that is not there, in a namespace whose evictions it gates.

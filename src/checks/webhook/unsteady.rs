@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::hook::Hook;
-use super::samples;
+use super::{real, samples};
 use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
 use crate::checks::{Scene, network_errors, symptoms};
 use crate::plan::Backend;
 use crate::site::Site;
 use crate::systems::kubernetes::kinds::EVENT;
+use crate::systems::kubernetes::workload::job_failure;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
 use crate::systems::{Trial, View};
 use crate::words::{age, excerpt, pattern};
@@ -55,9 +56,7 @@ pub fn note_other_objects(view: &View, hook: Hook) {
     for sample in samples::usual(view, hook) {
         trials.push((format!("a made-up {}", sample.target.kind.name), sample.trial(), sample.target));
     }
-    for (what, sample) in samples::real(view, hook) {
-        trials.push((what, sample.trial(), sample.target));
-    }
+    trials.extend(real::trials(view, hook));
     if let Some(pod) = samples::pod_to_evict(view, hook) {
         trials.push(("an eviction".to_owned(), Trial::Evict, pod));
     }
@@ -85,9 +84,16 @@ pub fn note_complaints(view: &View, site: &Site, hook: Hook) {
     let is_about_it = |line: &str| webhook::failed_call(line) == Some(hook.name());
     for namespace in namespaces {
         let scene = view.if_recorded(|| Scene::new(view, site, namespace));
-        if let Some(evidence) =
-            scene.cases.iter().find_map(|case| scene.ongoing_failure(case, changed, is_about_it))
-        {
+        for case in &scene.cases {
+            // A Job that has failed cannot say it again.
+            let failed =
+                job_failure(case.workload.top).and_then(|failure| failure.time("lastTransitionTime"));
+            let evidence = if failed > changed && !scene.is_old(case) {
+                scene.logged(case, is_about_it)
+            } else {
+                scene.ongoing_failure(case, changed, is_about_it)
+            };
+            let Some(evidence) = evidence else { continue };
             view.cannot_see(format!("try the write that webhook {} fails on", hook.name()), evidence);
             return;
         }

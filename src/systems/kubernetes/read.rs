@@ -102,6 +102,14 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
                 reply => verdict(target, reply),
             };
         }
+        Trial::TouchBelow(subresource) => {
+            let url = format!("{}/{subresource}", object_url(target));
+            let call = Call::patch(url, "application/merge-patch+json", json!({}));
+            return match cluster.json(&call.query("dryRun", Some("All"))).await {
+                Err(error) => verdict(target, Err(error)),
+                Ok(_) => Ok(Answer::Absent),
+            };
+        }
         Trial::Evict => {
             let eviction = json!({
                 "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": target.name},

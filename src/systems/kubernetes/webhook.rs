@@ -39,24 +39,25 @@ pub fn intercepts(
     labels: &Labels,
     home: Option<&Object>,
 ) -> bool {
-    let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-    let (main, below) = resource.split_once('/').unwrap_or((resource, ""));
     let selects =
         |path, labels: &Labels| webhook.typed(path).is_none_or(|wanted| selector::matches(&wanted, labels));
-    let covers = |rule: &Value| {
-        let lists = |path, wanted: &str| rule.strings(path).iter().any(|each| [wanted, "*"].contains(each));
-        let names = |entry: &&str| {
-            let (own, own_below) = entry.split_once('/').unwrap_or((entry, ""));
-            [main, "*"].contains(&own) && [below, "*"].contains(&own_below)
-        };
-        lists("operations", operation)
-            && lists("apiGroups", group)
-            && rule.strings("resources").iter().any(names)
-            && (home.is_none() || main == "namespaces" || rule["scope"] != "Cluster")
-    };
-    webhook.items("rules").iter().any(covers)
+    let is_a_namespace = resource.split(['.', '/']).next() == Some("namespaces");
+    let is_in_scope = |rule: &Value| home.is_none() || is_a_namespace || rule["scope"] != "Cluster";
+    webhook.items("rules").iter().any(|rule| covers(rule, operation, resource) && is_in_scope(rule))
         && selects("objectSelector", labels)
         && home.is_none_or(|home| selects("namespaceSelector", &home.labels()))
+}
+
+/// Whether one of a webhook's rules lists the write.
+pub fn covers(rule: &Value, operation: &str, resource: &str) -> bool {
+    let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+    let (main, below) = resource.split_once('/').unwrap_or((resource, ""));
+    let lists = |path, wanted: &str| rule.strings(path).iter().any(|each| [wanted, "*"].contains(each));
+    let names = |entry: &&str| {
+        let (own, own_below) = entry.split_once('/').unwrap_or((entry, ""));
+        [main, "*"].contains(&own) && [below, "*"].contains(&own_below)
+    };
+    lists("operations", operation) && lists("apiGroups", group) && rule.strings("resources").iter().any(names)
 }
 
 /// The webhook that a message says could not be called. One that denies a write was called.

@@ -1,0 +1,65 @@
+//! Dry runs on the objects that a webhook really gates. A backend may fail on what a made-up one lacks.
+
+use std::cmp::Reverse;
+
+use super::hook::Hook;
+use super::samples::NAME;
+use crate::plan::{Address, Kind};
+use crate::systems::kubernetes::kinds::{self, CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET};
+use crate::systems::kubernetes::selector::Labels;
+use crate::systems::kubernetes::{Json, Object, pod, webhook};
+use crate::systems::{Trial, View};
+
+const MOST_OF_A_KIND: usize = 8;
+
+/// Each with the words that name it in a sentence.
+pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
+    let mut trials = Vec::new();
+    let ingress = kinds::guess("networking.k8s.io/v1", "Ingress");
+    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, SERVICE, ingress] {
+        for object in gated(view, hook, &kind, ("UPDATE", &kind.resource()), Object::labels) {
+            trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
+        }
+    }
+    for kind in [DEPLOYMENT, STATEFUL_SET] {
+        // A Scale has no labels.
+        let scale = format!("{}/scale.{}", kind.plural, kind.group());
+        if let Some(object) = gated(view, hook, &kind, ("UPDATE", &scale), |_| Labels::new()).first() {
+            trials.push((format!("scaling {object}"), Trial::TouchBelow("scale".into()), object.address()));
+        }
+    }
+    for owner in
+        gated(view, hook, &DEPLOYMENT, ("CREATE", "pods"), |owner| owner.map("spec.template.metadata.labels"))
+    {
+        let manifest = pod::sample(owner.at("spec.template")).to_string();
+        trials.push((
+            format!("a new Pod of {owner}"),
+            Trial::Create(manifest),
+            POD.at(owner.namespace(), NAME),
+        ));
+    }
+    trials
+}
+
+/// The objects of a kind for which it sees this write: those of the run's namespace first, and then the latest.
+fn gated<'a>(
+    view: &View<'a>,
+    hook: Hook,
+    kind: &Kind,
+    (operation, resource): (&str, &str),
+    labels_of: impl Fn(&'a Object) -> Labels<'a>,
+) -> Vec<&'a Object> {
+    if !hook.entry.items("rules").iter().any(|rule| webhook::covers(rule, operation, resource)) {
+        return Vec::new();
+    }
+    let mut seen = Vec::new();
+    for object in view.optionally(|| view.list_all(kind.clone())).unwrap_or_default() {
+        let namespace = object.namespace().unwrap_or_default();
+        if !object.is_terminating() && hook.sees(view, operation, resource, namespace, &labels_of(object)) {
+            seen.push(object);
+        }
+    }
+    seen.sort_by_key(|object| (object.namespace() != view.namespace(), Reverse(object.last_written())));
+    seen.truncate(MOST_OF_A_KIND);
+    seen
+}
