@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
+
 use crate::checks::Scene;
 use crate::checks::scene::Case;
 use crate::plan::{Access, Subject};
@@ -18,7 +20,7 @@ pub enum Weight {
     /// A Pod that works has logged it, or one that failed long ago. The right may not be needed.
     #[default]
     Logged,
-    /// An event or a running Job reports it, and nothing fails that could be failing for it.
+    /// An event or a Job reports it, and nothing fails that could be failing for it.
     Reported,
     /// Something that runs as the account fails for it now, or is about to.
     Pressing,
@@ -68,10 +70,18 @@ fn from_logs(
         let mut logs: Vec<(&Object, &str)> = scene.logs(case).iter().map(|log| (log.pod, log.text)).collect();
         let is_failing = !logs.is_empty();
         // A controller that is refused usually stays Ready, and says so only in its log.
+        // A script that is refused may still end with 0.
+        let has_completed =
+            is_thorough && case.workload.top.condition_is_true("Complete") && is_recent(scene, case);
+        let last_run = if has_completed {
+            case.workload.pods.iter().copied().max_by_key(|pod| pod.created())
+        } else {
+            None
+        };
         if case.failing.is_empty()
             && (is_thorough || bound.contains(&account) || case.workload.is_job())
             && !scene.view.is_scan()
-            && let Some(pod) = case.workload.active_pods().next()
+            && let Some(pod) = case.workload.active_pods().next().or(last_run)
         {
             for container in pod.items("spec.containers") {
                 let read = || scene.view.long_log(pod, container.text("name"), false);
@@ -101,12 +111,19 @@ fn from_logs(
                 }
                 if is_failing && !scene.is_old(case) {
                     refused.weight = Weight::Pressing;
-                } else if case.workload.is_job() && !case.has_ended() {
+                } else if (case.workload.is_job() && !case.has_ended())
+                    || (has_completed && !goes_on_without(text))
+                {
                     refused.weight = refused.weight.max(Weight::Reported);
                 }
             }
         }
     }
+}
+
+fn is_recent(scene: &Scene, job: &Case) -> bool {
+    let completed = job.workload.top.time("status.completionTime");
+    completed.is_some_and(|time| scene.view.since(time) < SignedDuration::from_hours(24))
 }
 
 /// Those that a RoleBinding of the namespace names.
