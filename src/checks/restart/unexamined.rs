@@ -53,7 +53,7 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, is_asked: bool) -> Vec<Use<'a>> 
             let sources = || mounts::of(view, pod, container, mount);
             for mount in if is_asked { sources() } else { view.optionally(sources) } {
                 let path = mount.path;
-                if !mount.is_frozen && reads_at_its_start(container, path) {
+                if !mount.is_frozen && reads_at_its_start(view, pod, container, path) {
                     let reason = format!("its command reads {path} once, as it starts");
                     add(status, mount.source, mount.files.into_values().collect(), reason, false);
                 } else if !mount.is_frozen {
@@ -91,8 +91,12 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, is_asked: bool) -> Vec<Use<'a>> 
 }
 
 /// Whether a shell turns a file under `path` into variables or arguments.
-fn reads_at_its_start(container: &Value, path: &str) -> bool {
-    let command = container::argv(container).join(" ");
+fn reads_at_its_start(view: &View, pod: &Object, container: &Value, path: &str) -> bool {
+    let namespace = pod.namespace().unwrap_or_default();
+    let mounted = view.optionally(|| container::files(view, namespace, pod.at("spec"), container));
+    let mut texts = container::argv(container);
+    texts.extend(container::scripts(&mounted, container).iter().map(|script| script.text));
+    let command = texts.join(" ");
     let mut files = pattern!(r#"(?:(?:^|[\s;&])(?:\.|source) +|\$\( *(?:cat +|< *))"?(/[^\s;)"]+)"#)
         .captures_iter(&command);
     files.any(|file| file[1].starts_with(path))
