@@ -89,6 +89,10 @@ pub fn unusual_spec(workload: &Object, spec: &Value) -> Option<String> {
     if is_required("podAffinity") || is_required("podAntiAffinity") {
         return Some(format!("The Pods of {workload} have an affinity that a new one may find no Node for."));
     }
+    let class = spec.text("priorityClassName");
+    if pattern!(r"critical|essential|high|important|tier.?[01]\b").is_match(class) {
+        return Some(format!("By their PriorityClass {class}, each Pod of {workload} may be needed."));
+    }
     if let Some(volume) = spec.items("volumes").iter().find(|volume| holds_state(spec, volume)) {
         return Some(format!("The Pods of {workload} keep state in volume {}.", volume.text("name")));
     }
@@ -133,7 +137,7 @@ fn unusual_container(container: &Value) -> Option<String> {
         return Some(format!("a {device}"));
     }
     let is_a_store = pattern!(
-        r"(^|/)(redis|valkey|keydb|dragonfly|memcached|postgres(ql)?|mysqld?|mariadb|mongod?b?|rabbitmq|nats|kafka|mosquitto|elasticsearch|opensearch|prometheus|influxd|minio|hazelcast)(-server)?($|[:@ ])"
+        r"(^|/)(redis|valkey|keydb|dragonfly|memcached|postgres(ql)?|mysqld?|mariadb|mongod?b?|rabbitmq|nats|kafka|mosquitto|elasticsearch|opensearch|prometheus|influxd|minio|hazelcast|pushgateway|alertmanager|loki|tempo|etcd|zookeeper|consul|vault|clickhouse|cassandra|solr|varnish|statsd)(-server)?($|[:@ ])"
     );
     let mut programs = container::argv(container)
         .into_iter()
