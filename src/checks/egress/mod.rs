@@ -173,7 +173,19 @@ fn examine_ready<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -
     cut_off.logged = scene.lately_logged(case, |line| blame::waits_for(line, &cut_off.blocked));
     cut_off.objection = Some(format!("{id} runs, and its log does not say that a call has failed."));
     let makes_the_call = case.is_job_at_work() && blame::command_names(scene, case, &cut_off.blocked);
-    (cut_off.logged.is_some() || makes_the_call).then_some(cut_off)
+    if cut_off.logged.is_some() || makes_the_call {
+        return Some(cut_off);
+    }
+    // Its address may be in a file, or built into the program.
+    let labels = case.workload.labels();
+    if case.is_job_at_work()
+        && !needs::any_dns_is_allowed(policies, &labels)
+        && let Some(line) = scene.ongoing_failure(case, None, blame::waits)
+    {
+        let reason = format!("{} allows it no DNS, and {line}", cut_off.deny);
+        scene.view.cannot_see(format!("tell what {id} waits for"), reason);
+    }
+    None
 }
 
 /// A Job that is over gains nothing from an allow rule.
