@@ -1,6 +1,6 @@
 //! Finds parts of a key. A terminal wraps it, a table cuts it, and an error quotes its middle.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use super::needles::{Needles, SHORTEST};
@@ -63,16 +63,27 @@ impl Fragments {
     pub fn find(&self, text: &str) -> BTreeSet<Fragment<'_>> {
         let is_same = |(one, other): &(&u8, &u8)| one == other;
         let mut found = BTreeSet::new();
+        // For each key and each way to lay it over the text, where the last fragment ends. Its blocks are not grown again.
+        let mut ends = BTreeMap::new();
         for (block, places) in self.blocks.find(text) {
             for &(index, at) in places {
+                let end = ends.entry((index, block.start.wrapping_sub(at))).or_insert(0);
+                if block.end <= *end {
+                    continue;
+                }
                 let key = self.keys[index].as_str();
                 let (key_before, key_after) = key.as_bytes().split_at(at);
                 let (text_before, text_after) = text.as_bytes().split_at(block.start);
                 let before =
                     key_before.iter().rev().zip(text_before.iter().rev()).take_while(is_same).count();
                 let after = key_after.iter().zip(text_after).take_while(is_same).count();
-                let (in_key, in_text) = (at - before, block.start - before);
-                found.insert(Fragment { key, in_key, in_text, length: before + after });
+                *end = block.start + after;
+                found.insert(Fragment {
+                    key,
+                    in_key: at - before,
+                    in_text: block.start - before,
+                    length: before + after,
+                });
             }
         }
         found
