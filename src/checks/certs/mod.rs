@@ -136,7 +136,7 @@ impl<'a> Survey<'a> {
 
     fn serves_expired(&self, login: &Login) -> Option<&Certificate> {
         self.view
-            .served(&login.server)
+            .served_to(login)
             .filter(|_| login.server.starts_with("https://"))?
             .chain
             .first()
