@@ -26,6 +26,10 @@ const SERVERS: [(i64, &str); 8] = [
     (27017, "mongodb"),
 ];
 
+/// The ports of other stores and brokers, of poolers, and of gRPC and OTLP.
+const OTHER_SERVERS: [i64; 15] =
+    [1433, 1521, 1883, 2181, 4317, 4318, 5671, 6033, 6432, 8883, 9042, 9093, 9094, 26379, 50051];
+
 /// What is behind a Service.
 struct Backend<'a> {
     /// Its Pod spec, or `null` if nothing is known.
@@ -256,23 +260,7 @@ fn can_stand_in(site: &Site, port: i64, right: i64) -> bool {
     };
     // Below 1024 a number stands for a protocol, as 25 does for mail. Only the web's two are often a slip for another.
     let is_another_server = protocol(port).is_some()
-        || matches!(
-            port,
-            1433 | 1521
-                | 1883
-                | 2181
-                | 4317
-                | 4318
-                | 5671
-                | 6033
-                | 6432
-                | 8883
-                | 9042
-                | 9093
-                | 9094
-                | 26379
-                | 50051
-        )
+        || OTHER_SERVERS.contains(&port)
         || (port < 1024 && ![80, 443].contains(&port));
     // Nor does the web's port stand in for a caller that does not speak HTTP, by its URL.
     let fits = fits
