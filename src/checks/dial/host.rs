@@ -5,16 +5,16 @@
 
 use std::net::IpAddr;
 
-use super::{ports, written};
-use crate::checks::calls::{self, Role, Site};
+use super::{address, ports, written};
+use crate::checks::calls::{Role, Site};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::Basis;
 use crate::checks::{Scene, network_errors, wiring};
 use crate::plan::Finding;
-use crate::systems::kubernetes::kinds::{CLAIM, SERVICE, SERVICE_CIDR};
+use crate::systems::kubernetes::kinds::{SERVICE, SERVICE_CIDR};
 use crate::systems::kubernetes::selector::Labels;
-use crate::systems::kubernetes::{Json, Object, container, intent, pod, service};
-use crate::words::{join, pattern, resembles, sample};
+use crate::systems::kubernetes::{Json, Object, container, intent, service};
+use crate::words::{join, pattern, resembles};
 
 /// Whether the address is one that only a Service can have, and none has.
 fn is_vacant(scene: &Scene, address: IpAddr) -> Option<bool> {
@@ -132,20 +132,8 @@ pub fn no_service<'a>(
         flaw.doubts.extend(of_another_application(scene, case, meant));
         flaw.doubts.extend(is_no_data_store(site, name, meant));
     }
-    // An address says nothing of whose server it was, and `db` may be another application's.
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
-        let is_another = |other: &&&Object| {
-            site.port.is_some() && wiring::serving(scene, other) != wiring::serving(scene, meant)
-        };
-        if let Some(other) = candidates.iter().find(is_another) {
-            flaw.doubts.push(format!("{other} has that port too, and the address may have been its."));
-        }
-        flaw.doubts.extend(has_another_role(scene, case, meant));
-        flaw.doubts.extend(claim_of_a_lost_server(scene));
-        let users = other_callers(scene, case, meant);
-        if !users.is_empty() {
-            flaw.doubts.push(format!("{meant} is called by {}, and may be only for that.", sample(users)));
-        }
+        flaw.doubts.extend(address::doubts(scene, case, site, meant, &candidates));
     }
     Some(flaw.rests_on(&reads))
 }
@@ -160,46 +148,24 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
     // Nobody misspells their own name in the same way as their callers do.
     for index in wiring::serving(scene, present) {
         let server = &scene.cases[index].workload;
+        if let Some((key, _)) = server.all_labels().into_iter().find(|(_, value)| has_a_part.is_match(value))
+        {
+            return Some(format!("By its label {key}, {} is only one part of its system.", server.id));
+        }
         if container::literals(server.spec()).any(|text| network_errors::names_any(text, &[missing])) {
             return Some(format!("{} names {missing} too, so that may be another server.", server.id));
         }
-        let follows =
-            pattern!(r"(?i)\b(replica|slave|standby|secondary|replicaof|slaveof|primary_conninfo)\b");
+        let follows = pattern!(
+            r"(?i)\b(replica|slave|standby|secondary|replicaof|slaveof|primary_conninfo|configsvr|shardsvr)\b"
+        );
         if container::literals(server.spec()).any(|text| follows.is_match(text)) {
-            return Some(format!("{} is set up as a replica, which may refuse writes.", server.id));
+            return Some(format!(
+                "{} is set up as a replica or a shard, which may refuse writes.",
+                server.id
+            ));
         }
     }
     None
-}
-
-/// `redis` says what kind of server it is. A label such as `component: page-cache` says what it is for.
-fn has_another_role<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
-    let caller = &scene.cases[case].workload;
-    let own_words = format!("{} {} {}", caller.id.name, caller.spec(), service.name()).to_lowercase();
-    let says_nothing =
-        pattern!("^(master|primary|main|server|backend|data|database|db|store|cache|broker|api)$");
-    let mut labels: Vec<(&str, &str)> = service.labels().into_iter().collect();
-    for index in wiring::serving(scene, service) {
-        labels.extend(scene.cases[index].workload.all_labels());
-    }
-    let (key, value) = labels.into_iter().find(|(key, value)| {
-        pattern!("(component|role|purpose|usage)$").is_match(key)
-            && value.split('-').any(|word| !says_nothing.is_match(word) && !own_words.contains(word))
-    })?;
-    Some(format!("By the label {key}={value}, {service} may be for something else."))
-}
-
-/// A StatefulSet's claims stay when it is deleted.
-fn claim_of_a_lost_server(scene: &Scene) -> Option<String> {
-    let is_left = |claim: &&Object| {
-        let Some(of_a_member) = pattern!("^(.+)-[0-9]+$").captures(claim.name()) else { return false };
-        scene.cases.iter().all(|case| {
-            !of_a_member[1].ends_with(&case.workload.id.name)
-                && !pod::mounts_claim(case.workload.spec(), claim.name())
-        })
-    };
-    let claim = scene.view.if_recorded(|| scene.list(CLAIM))?.iter().find(is_left)?;
-    Some(format!("No workload uses {claim}. The address may have been that of the server which left it."))
 }
 
 /// A call without a port fits any Service, also the API that is named like its own database.
@@ -258,23 +224,4 @@ fn rival(
         "{} has port {port} and no Service, so it may be that Service which is missing.",
         unserved.workload.id
     ))
-}
-
-/// The workloads that call the Service, other than the case at `index` and those behind it.
-fn other_callers<'a>(scene: &Scene<'a>, index: usize, service: &'a Object) -> Vec<String> {
-    let servers = wiring::serving(scene, service);
-    let mut callers = Vec::new();
-    for (other, case) in scene.cases.iter().enumerate() {
-        if other == index || servers.contains(&other) {
-            continue;
-        }
-        if calls::of(scene, case.workload.spec())
-            .services
-            .iter()
-            .any(|call| call.service.uid() == service.uid())
-        {
-            callers.push(case.workload.id.to_string());
-        }
-    }
-    callers
 }

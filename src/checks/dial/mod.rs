@@ -1,5 +1,6 @@
 //! Why a host and port that a container is configured with lead nowhere.
 
+mod address;
 mod host;
 mod port;
 
