@@ -197,7 +197,7 @@ struct Broken<'a> {
 }
 
 /// The choice of a class, and the sentence that explains it.
-fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
+fn choose(scene: &Scene, broken: &Broken, answer: Option<&str>) -> (Repair, String) {
     let Broken { claim, classes, deliberate, .. } = broken;
     let defaults: Vec<&Object> = classes.iter().filter(|class| is_default(class)).collect();
     let (likely, why) = match (answer, defaults.as_slice(), classes) {
@@ -220,7 +220,8 @@ fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
         Repair::new(Motive::Failure, format!("Which storage class should {} use?", claim.name()))
             .flag("--storage-class CLASS")
             .doubts(intent::stated(claim).or_else(|| intent::unexplained_mark(claim, |_| false)))
-            .doubts(likely.into_iter().flat_map(|class| substitute::doubts(broken, class)));
+            .doubts(likely.into_iter().flat_map(|class| substitute::doubts(broken, class)))
+            .doubts(likely.and_then(|class| substitute::out_of_reach(scene, broken, class)));
     for class in *classes {
         let label =
             format!("{}{}", class.text("provisioner"), if is_default(class) { " (default)" } else { "" });
@@ -232,7 +233,7 @@ fn choose(broken: &Broken, answer: Option<&str>) -> (Repair, String) {
 
 fn repair(scene: &Scene, draft: &mut Draft, broken: Broken, answers: &[String]) -> Result<()> {
     let given = answer_for(answers, broken.claim.name());
-    let (choice, why) = choose(&broken, given);
+    let (choice, why) = choose(scene, &broken, given);
     let Broken { claim, wanted, classes, consumers, .. } = broken;
     let mut answer = None;
     let foreign = claim.lingering_finalizers();

@@ -1,6 +1,10 @@
 //! Whether a class that exists can stand in for the one that a claim asks for.
 
+use serde_json::Value;
+
 use super::{Broken, can_serve, fits};
+use crate::checks::{Scene, symptoms};
+use crate::systems::kubernetes::kinds::NODE;
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{pattern, resembles};
@@ -95,6 +99,24 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     doubts
+}
+
+/// The doubt about a class that is limited to zones or Nodes where the claim's Pods cannot run.
+pub(super) fn out_of_reach(scene: &Scene, broken: &Broken, class: &Object) -> Option<String> {
+    let terms = class.items("allowedTopologies");
+    if terms.is_empty() {
+        return None;
+    }
+    let will_do = |node: &Object| {
+        let is_met = |wanted: &Value| {
+            node.label(wanted.text("key")).is_some_and(|value| wanted.strings("values").contains(&value))
+        };
+        terms.iter().any(|term| term.items("matchLabelExpressions").iter().all(is_met))
+            && broken.consumers.iter().all(|case| symptoms::suits(node, scene.cases[*case].workload.spec()))
+    };
+    let nodes = scene.view.if_recorded(|| scene.view.list_all(NODE)).unwrap_or_default();
+    (!nodes.iter().any(will_do))
+        .then(|| format!("No Node is seen that suits the claim's Pods and the allowedTopologies of {class}."))
 }
 
 fn free_volumes<'a>(broken: &Broken<'a>, class: &Object) -> Vec<&'a Object> {
