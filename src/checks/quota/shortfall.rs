@@ -101,13 +101,10 @@ impl Shortfall<'_> {
                 piled_up.describe()
             ));
         }
-        // Pods that nothing manages, or that will not go, are what a person would clear out first.
+        // Pods that nothing manages, or that are being deleted, are what a person would clear out or wait for.
         let charge = |pod: &&Object| quota::pod_usage(pod.at("spec"), &Usage::new()).get(&self.key).copied();
-        let is_left_over = |pod: &&Object| {
-            !pod::is_finished(pod)
-                && (pod.controller().is_none()
-                    || pod.time("metadata.deletionTimestamp").is_some_and(|due| due < scene.view.now()))
-        };
+        let is_left_over =
+            |pod: &&Object| !pod::is_finished(pod) && (pod.controller().is_none() || pod.is_terminating());
         let mut left_over: Vec<&Object> = scene.list(POD)?.iter().filter(is_left_over).collect();
         for (pod, problem) in scene.cases.iter().flat_map(|case| &case.failing) {
             // One that waits for a claim runs once that is repaired.
@@ -128,7 +125,7 @@ impl Shortfall<'_> {
         let held: Quantity = left_over.iter().filter_map(charge).sum();
         (held > Quantity::ZERO && self.used + self.waiting <= self.hard + held).then(|| {
             format!(
-                "There would be room without {}, which may be left over or cannot run.",
+                "There would be room without {}, which may be left over, be ending or never run.",
                 sample(left_over)
             )
         })
