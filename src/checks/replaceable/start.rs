@@ -1,7 +1,8 @@
-//! Whether a new Pod would find the servers that it calls. The Pods that run did so when things were different.
+//! Whether a new Pod would find its servers, and settings that work. The Pods that run did so when things were different.
 
+use crate::checks::scene::Case;
 use crate::checks::{Scene, calls};
-use crate::systems::kubernetes::kinds::NAMESPACE;
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, SECRET};
 use crate::systems::kubernetes::{Json, Object, container, pod, references, service};
 
 /// The doubt about a container that calls a Service which is gone, or has no Ready Pod.
@@ -26,6 +27,27 @@ pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<Stri
                     "A new Pod may not start: container {} calls {}, which is not seen to have a Ready Pod.",
                     each.text("name"),
                     site.host
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// The doubt about a ConfigMap or Secret of the case's with which another workload does not start.
+pub fn shares_a_bad_input(scene: &Scene, case: &Case) -> Option<String> {
+    let own = references::of(case.workload.spec());
+    for other in scene.cases.iter().filter(|other| other.fails_at_runtime() && !other.has_ended()) {
+        if other.workload.id == case.workload.id {
+            continue;
+        }
+        for input in references::of(other.workload.spec()) {
+            let is_a_setting =
+                [CONFIG_MAP, SECRET].contains(&input.kind) && !input.pointer.starts_with("/imagePullSecrets");
+            if is_a_setting && own.iter().any(|mine| mine.kind == input.kind && mine.name == input.name) {
+                return Some(format!(
+                    "{} fails and also reads {} {}, so a new Pod of {} may fail too.",
+                    other.workload.id, input.kind.name, input.name, case.workload.id
                 ));
             }
         }
