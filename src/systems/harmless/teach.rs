@@ -200,7 +200,8 @@ fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
 fn suspect(key: &str, text: &str, redactor: &Redactor) {
     // `Harbour-Kite24` is plain, and still more like a password than a name.
     for word in private::words(text) {
-        let is_a_name = !word.starts_with(char::is_alphabetic) || word.contains('/') || is_a_file(word);
+        // A flag, a quantity, a path, or a thread such as `HikariPool-1`.
+        let is_a_name = pattern!(r"^\PL|/|^[A-Za-z]+-[0-9]{1,2}$").is_match(word) || is_a_file(word);
         if word.len() >= private::SHORTEST && is_mixed(word) && !is_a_name {
             redactor.suspect(word);
         }
@@ -223,12 +224,12 @@ mod tests {
 
     #[test]
     fn a_password_with_capitals_and_digits_is_masked_wherever_a_command_has_it() {
-        let script = "fetch --as reports%Harbour-Kite24 -Xmx1024m Main2024.jar";
+        let script = "fetch --as reports%Harbour-Kite24 -Xmx1024m HikariPool-1";
         let pod = json!({"kind": "Pod", "spec": {"containers": [{"command": ["sh", "-c", script]}]}});
         let redactor = Redactor::default();
         teach(&pod, &redactor);
         assert_eq!(redactor.text("+ fetch --as 'reports%Harbour-Kite24'"), "+ fetch --as '***'");
-        assert_eq!(redactor.text("Picked up -Xmx1024m"), "Picked up -Xmx1024m");
+        assert_eq!(redactor.text("HikariPool-1 has -Xmx1024m"), "HikariPool-1 has -Xmx1024m");
     }
 
     #[test]

@@ -274,6 +274,8 @@ mod tests {
             ("config: &{Host:db User:orders Pass:vT7qLm29xKp4Rz SSL:true}".to_owned(), true),
             ("PWD=/srv/vT7qLm29xKp4Rz bypass=vT7qLm29xKp4Rz".to_owned(), false),
             ("DB_PASSWORD=vT7qLm29xKp4Rz".to_owned(), true),
+            (r#"<wsse:Password Type="PasswordText">vT7qLm29xKp4Rz</wsse:Password>"#.to_owned(), true),
+            ("<NextToken>vT7qLm29xKp4Rz</NextToken>".to_owned(), false),
             (r#"config {"apiKey": "vT7qLm29xKp4Rz"}"#.to_owned(), true),
             ("DB_PASSWORD=******** next_token=vT7qLm29xKp4Rz".to_owned(), false),
             ("cannot read password: /run/secrets/vT7qLm29xKp4Rz".to_owned(), false),
