@@ -184,7 +184,7 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
     let roles = scene.view.optionally(|| scene.list(ROLE)).unwrap_or_default();
     let changed = bindings.iter().chain(roles).filter_map(Object::last_written).max();
     let is_about_the_api = pattern!(
-        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|serviceaccount|in API group"
+        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|serviceaccount|in API group|Failed to (watch|list) \*"
     );
     for case in &scene.cases {
         let account = case.workload.account();
@@ -213,7 +213,10 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
 }
 
 pub fn says_refused(line: &str) -> bool {
-    pattern!(r"(?i)forbidden|\b40[13]\b|unauthori[sz]ed|cannot (get|list|watch|create|update|patch|delete)")
+    // The last three are client-go's words for a 401 or a 403 whose body it has not read.
+    pattern!(
+        r"(?i)forbidden|\b40[13]\b|unauthori[sz]ed|cannot (get|list|watch|create|update|patch|delete)|unknown \((get|post|put|patch|delete) [\w.]+|client to provide credentials|not allow access to the requested"
+    )
         .is_match(line)
 }
 
