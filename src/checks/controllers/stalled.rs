@@ -73,8 +73,12 @@ fn failed_phase(object: &Object) -> Option<Value> {
         .filter(|_| !is_a_run)?;
     let writes =
         object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
+    // Some operators keep a list of messages.
+    let message = object
+        .opt("status.message")
+        .map_or_else(|| object.strings("status.message").join("; "), str::to_owned);
     Some(json!({
-        "type": "Stalled", "status": "True", "reason": phase, "message": object.text("status.message"),
+        "type": "Stalled", "status": "True", "reason": phase, "message": message,
         "lastTransitionTime": writes.filter_map(|entry| entry.time("time")).max(),
     }))
 }
