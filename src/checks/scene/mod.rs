@@ -26,7 +26,7 @@ pub const SUSPENDED: &str = "triage/suspended-for-repair";
 const PODS_SAMPLED: usize = 2;
 
 /// Ready Pods do not complain alike: one may be on a bad Node, or have an older configuration.
-const PODS_HEARD: usize = 10;
+pub const PODS_HEARD: usize = 10;
 
 /// An earlier line may be about a cause that is gone.
 const LATEST_LINES: usize = 20;

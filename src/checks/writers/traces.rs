@@ -8,12 +8,14 @@ use super::blame::{runs_as, words};
 use super::inventory::{Role, Writer};
 use super::pause::PAUSED;
 use crate::checks::managers::{self, Sync};
+use crate::checks::network_errors;
+use crate::checks::scene::{PODS_HEARD, latest_lines};
 use crate::plan::Edit;
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::CRON_JOB;
+use crate::systems::kubernetes::kinds::{CRON_JOB, POD};
 use crate::systems::kubernetes::syncers::Tool;
 use crate::systems::kubernetes::watch::{Seen, is_by_hand};
-use crate::systems::kubernetes::{Json, Object, container, diff, references};
+use crate::systems::kubernetes::{Json, Object, container, diff, pod, references, selector};
 use crate::words::{age, pattern, seconds};
 
 /// How long a change must stand beside a workload that runs all the time, unless it sleeps for longer.
@@ -102,13 +104,14 @@ impl Traces<'_, '_> {
             is_sweeping
                 || (may_pick_any && works_there(target))
                 || words.iter().any(|word| word == target.name())
+                || (self.is_named && logs_of(self.view, workload, target))
         };
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
         let next = period.map_or("Watch across its next run".to_owned(), longer_watch);
         Some((
             target,
             format!(
-                "its command or settings name the object or may select it, and it writes {}. {next}",
+                "its command, settings or log name the object or may select it, and it writes {}. {next}",
                 writer.when
             ),
         ))
@@ -195,6 +198,20 @@ impl Traces<'_, '_> {
         );
         Some((format!("field manager {manager}"), sign))
     }
+}
+
+/// A program that is built into its image says what it writes only in its log.
+fn logs_of(view: &View, workload: &Object, target: &Object) -> bool {
+    let wanted = workload.map("spec.selector.matchLabels");
+    if wanted.is_empty() {
+        return false;
+    }
+    view.optionally(|| {
+        let pods = view.list_labelled(POD, workload.namespace(), &selector::to_query(&wanted));
+        let running = pods.unwrap_or_default().iter().filter(|each| pod::is_active(each)).take(PODS_HEARD);
+        let mut lines = running.flat_map(|each| latest_lines(view, each, each.at("spec")));
+        lines.any(|line| network_errors::names_any(line, &[target.name()]))
+    })
 }
 
 /// The commands of its containers, and the mounted files that those name.

@@ -27,6 +27,12 @@ pub const NEEDS: &[Need] = &[
         "pods configmaps cronjobs.batch jobs.batch deployments.apps statefulsets.apps daemonsets.apps",
         "A writer may run in any namespace, and its scripts say what it writes.",
     ),
+    Need::read(
+        Scope::Cluster,
+        "get",
+        "pods/log",
+        "Whether a writer's log names the object. You may leave it out.",
+    ),
     Need::read(Scope::Cluster, "get list watch", "*", "Only for an object that is in no namespace."),
     needs::CLUSTER_ROLES,
     needs::ADMISSION,
