@@ -1,6 +1,6 @@
 //! Hook Jobs that a finalizer holds, and that nothing will ever come back for.
 
-use super::finalizer::owner::{self, Owner};
+use super::finalizer::owner::{self, Logs, Owner};
 use super::finalizer::removal;
 use super::repair::{Basis, Motive, Repair};
 use super::{Draft, Scene, managers};
@@ -91,7 +91,7 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
     let unknown: Vec<&str> =
         strip.iter().copied().filter(|name| !is_own_finalizer(scene.site, job, name)).collect();
     for name in &unknown {
-        match owner::find(scene.view, job, name) {
+        match owner::find(scene.view, job, name, Logs::Neighbours) {
             Owner::NotFound => {}
             owner => doubts.push(format!("{name} is no hook finalizer: {}.", owner.describe())),
         }

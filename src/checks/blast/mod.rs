@@ -114,14 +114,16 @@ fn finalizers(view: &View, reach: &Reach, pods: &[&Object], plan: &mut Plan) -> 
                 | "orphan"
                 | "batch.kubernetes.io/job-tracking"
                 | "kubernetes.io/pv-controller" => None,
-                _ => Some(match view.optionally(|| owner::find(view, object, name)) {
-                    Owner::Alive(it) => {
-                        format!("until {it} has cleaned up, which may delete things outside the cluster")
-                    }
-                    Owner::Down(it) => format!("for as long as {it} is down"),
-                    Owner::NotFound => "until its controller removes it, and none was found".to_owned(),
-                    Owner::Outside(_) | Owner::Unknown => "until its controller removes it".to_owned(),
-                }),
+                _ => {
+                    Some(match view.optionally(|| owner::find(view, object, name, owner::Logs::Neighbours)) {
+                        Owner::Alive(it) => {
+                            format!("until {it} has cleaned up, which may delete things outside the cluster")
+                        }
+                        Owner::Down(it) => format!("for as long as {it} is down"),
+                        Owner::NotFound => "until its controller removes it, and none was found".to_owned(),
+                        Owner::Outside(_) | Owner::Unknown => "until its controller removes it".to_owned(),
+                    })
+                }
             };
             until.into_iter().for_each(|until| holds.entry((name, until)).or_default().push(object));
         }

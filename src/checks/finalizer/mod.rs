@@ -12,7 +12,7 @@ mod work;
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
-use owner::Owner;
+use owner::{Logs, Owner};
 use waits::Wait;
 
 pub use namespace::apis_down;
@@ -145,7 +145,7 @@ impl<'a> Walk<'a> {
                 holds.own.push((name, wait));
                 continue;
             }
-            let owner = owner::find(self.view, object, name);
+            let owner = owner::find(self.view, object, name, Logs::Cluster);
             let sync = hook::is_own_finalizer(self.site, object, name)
                 .then(|| {
                     let reads = self.view.track();

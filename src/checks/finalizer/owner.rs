@@ -60,6 +60,13 @@ pub enum Owner<'a> {
     Unknown,
 }
 
+/// Whose logs are searched for the object's name. The second takes rights in every namespace.
+#[derive(Clone, Copy)]
+pub enum Logs {
+    Neighbours,
+    Cluster,
+}
+
 /// The field manager that added this entry.
 pub fn added_by<'a>(object: &'a Object, finalizer: &str) -> Option<&'a str> {
     let key = format!("v:{}", serde_json::json!(finalizer));
@@ -86,7 +93,7 @@ pub fn runs(workload: &Object) -> bool {
     is_scheduled || workload.int("status.readyReplicas").or(workload.int("status.numberReady")) > Some(0)
 }
 
-pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> {
+pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -> Owner<'a> {
     let mut lists = Vec::from([DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| view.list_all(kind)));
     let (cron_jobs, is_unread) = view.noting_gaps(|| view.if_recorded(|| view.list_all(CRON_JOB)));
     if cron_jobs.is_some() || is_unread {
@@ -140,10 +147,14 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
             down.get_or_insert(workload);
         }
     }
+    let outsiders: Vec<&Object> = match logs {
+        Logs::Neighbours => Vec::new(),
+        Logs::Cluster => lists.iter().flatten().copied().flatten().collect(),
+    };
     let reads = view.track();
     if down.is_none()
         && !unknown
-        && let Some(workload) = one_that_logs_of(view, object, lists.iter().flatten().copied().flatten())
+        && let Some(workload) = one_that_logs_of(view, object, &outsiders)
     {
         if workload.active_pods().any(pod::is_ready) {
             return Owner::Alive(workload.top);
@@ -159,12 +170,8 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str) -> Owner<'a> 
     }
 }
 
-/// A workload that may write the object and speaks of it in its log, whatever it is named. `all` are the cluster's.
-fn one_that_logs_of<'a>(
-    view: &View<'a>,
-    object: &Object,
-    all: impl Iterator<Item = &'a Object>,
-) -> Option<Workload<'a>> {
+/// A workload that may write the object and speaks of it in its log, whatever it is named: a neighbour, or one of the `outsiders`.
+fn one_that_logs_of<'a>(view: &View<'a>, object: &Object, outsiders: &[&Object]) -> Option<Workload<'a>> {
     const MOST_REVIEWS: usize = 200;
     let home = object.namespace().filter(|_| !view.is_scan())?;
     let access = Access { name: None, ..Access::to("patch", &object.address()) };
@@ -173,7 +180,7 @@ fn one_that_logs_of<'a>(
     };
     let has_an_account = |spec: &Value| !["", "default"].contains(&spec.text("serviceAccountName"));
     let mut namespaces = vec![home];
-    for top in all.filter(|top| has_an_account(references::spec(top))).take(MOST_REVIEWS) {
+    for top in outsiders.iter().filter(|top| has_an_account(references::spec(top))).take(MOST_REVIEWS) {
         let namespace = top.namespace().unwrap_or_default();
         if !namespaces.contains(&namespace) && may_write(namespace, references::spec(top)) {
             namespaces.push(namespace);
