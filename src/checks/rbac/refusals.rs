@@ -69,7 +69,6 @@ fn from_logs(
         let account = case.workload.account();
         let mut logs: Vec<(&Object, &str)> = scene.logs(case).iter().map(|log| (log.pod, log.text)).collect();
         let is_failing = !logs.is_empty();
-        // A controller that is refused usually stays Ready, and says so only in its log.
         // A script that is refused may still end with 0.
         let has_completed =
             is_thorough && case.workload.top.condition_is_true("Complete") && is_recent(scene, case);
@@ -78,6 +77,7 @@ fn from_logs(
         } else {
             None
         };
+        // A controller that is refused usually stays Ready, and says so only in its log.
         if case.failing.is_empty()
             && (is_thorough || bound.contains(&account) || case.workload.is_job())
             && !scene.view.is_scan()

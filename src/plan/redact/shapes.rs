@@ -80,7 +80,7 @@ pub fn password_places() -> [&'static Regex; 11] {
         pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),
         pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),
         pattern!(r"(\b\w+:)([^\s@]+)@(?:tcp|unix)\("),
-        pattern!(r"(?i)(<(?:\w+:)?(?:\w*(?:password|secret|api.?key)|token)(?: [^<>]*[^<>/])?>)([^<]+)"),
+        pattern!(r"(?i)(<(?:\w+:)?(?:\w*(?:password|secret|api.?key)|token)(?: [^<>]*[^<>/])?>\s*)([^<\n]+)"),
         // In SQL, also within another string or quoted for a shell.
         pattern!(
             r"(?i)(\b(?:password|identified by) +E?(?:'\\''|')+)((?:[^'\n]|(?:'\\''|'){2}[^'\\\s;)])+)'"

@@ -200,6 +200,9 @@ fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
 fn suspect(key: &str, text: &str, redactor: &Redactor) {
     // `Harbour-Kite24` is plain, and still more like a password than a name.
     for word in private::words(text) {
+        // The host after a login stays readable.
+        let word =
+            word.rsplit_once('@').filter(|(login, _)| is_mixed(login)).map_or(word, |(login, _)| login);
         // A flag, a quantity, a path, or a thread such as `HikariPool-1`.
         let is_a_name = pattern!(r"^\PL|/|^[A-Za-z]+-[0-9]{1,2}$").is_match(word) || is_a_file(word);
         if word.len() >= private::SHORTEST && is_mixed(word) && !is_a_name {
@@ -224,11 +227,13 @@ mod tests {
 
     #[test]
     fn a_password_with_capitals_and_digits_is_masked_wherever_a_command_has_it() {
-        let script = "fetch --as reports%Harbour-Kite24 -Xmx1024m HikariPool-1";
+        let script = "fetch pg://app:Granite-Fox77@ledger --as reports%Harbour-Kite24 -Xmx1024m HikariPool-1";
         let pod = json!({"kind": "Pod", "spec": {"containers": [{"command": ["sh", "-c", script]}]}});
         let redactor = Redactor::default();
         teach(&pod, &redactor);
         assert_eq!(redactor.text("+ fetch --as 'reports%Harbour-Kite24'"), "+ fetch --as '***'");
+        assert_eq!(redactor.text("pg://app:Granite-Fox77@ledger"), "pg://app:***@ledger");
+        assert_eq!(redactor.text("usage: <apiKey> FILE\nno file"), "usage: <apiKey> ***\nno file");
         assert_eq!(redactor.text("HikariPool-1 has -Xmx1024m"), "HikariPool-1 has -Xmx1024m");
     }
 
