@@ -206,6 +206,8 @@ fn what_no_restart_repairs_gets_none() {
     ));
     let foreign = node.triage.run("certs --root nowhere --kubeconfig foreign --json").exits(3);
     assert_has!(foreign.finding("refused")["summary"], "does not know its authority");
+    let mismatched = node.triage.run("certs --root nowhere --kubeconfig mismatched --json").exits(3);
+    assert_has!(mismatched.finding("refused")["summary"], "its key is not the certificate's");
 
     node.shell("rm -r node/var node/etc/rancher; mkdir -p node/etc/kubernetes/pki; cp old.crt node/etc/kubernetes/pki/apiserver.crt");
     assert_has!(only("server:kubeadm").finding("server")["advice"], "kubeadm certs renew all");

@@ -117,7 +117,7 @@ fn a_version_1_certificate_works_from_a_file_or_a_plugin() {
     };
     let files = |key| json!({"client-certificate": format!("{folder}/certificate"), "client-key": format!("{folder}/{key}")});
     run(files("key")).exits(0);
-    run(files("other")).exits(1).complains("rejected the client key");
+    run(files("other")).exits(1).complains("its key is not the certificate's");
 
     let status = json!({"clientCertificateData": lab.triage.read("certificate"), "clientKeyData": lab.triage.read("key")});
     lab.triage.write("credential", json!({"kind": "ExecCredential", "status": status}).to_string());

@@ -95,7 +95,7 @@ pub(super) async fn refusal(file: &str, context: &str) -> Option<String> {
         request_timeout: super::PATIENCE,
         is_unattended: true,
     };
-    Some(connection.open().await.ok()?.why_kept_out().await?.to_owned())
+    Some(connection.why_kept_out().await?.to_owned())
 }
 
 impl Login {

@@ -217,7 +217,6 @@ impl Cluster {
         let mut may_renew = self.login.is_renewable();
         // A server that has never answered is not worth a second wait.
         let mut may_wait_again = nature == Nature::Read && self.learned().skew.is_some();
-        let mut tls_alert = None;
         loop {
             let session = self.login.session().await;
             let error = match tokio::time::timeout(self.timeout, attempt(&session.client)).await {
@@ -234,13 +233,9 @@ impl Cluster {
             } else if nature.is_repeated_after(&error)
                 && let Some(pause) = pauses.next()
             {
-                // A server that refuses the client's key hangs up, and only some attempts get to read why.
-                if error.code.is_none() && error.message.contains("fatal alert") {
-                    tls_alert = Some(error);
-                }
                 tokio::time::sleep(*pause).await;
             } else {
-                return Err(tls_alert.filter(|_| error.code.is_none()).unwrap_or(error));
+                return Err(error);
             }
         }
     }

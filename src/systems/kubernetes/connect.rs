@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::cluster::{ApiError, Call, collection_url, object_url};
 use super::kinds::NAMESPACE;
-use super::login::Login;
+use super::login::{FOREIGN_KEY, Login};
 use super::{Cluster, Json};
 use crate::error::{Error, Result};
 use crate::plan::Target;
@@ -69,6 +69,22 @@ impl Connection {
                 format!("cannot load the credentials{}: {error:#}", of_context(&target)),
                 LOG_IN,
             )),
+        }
+    }
+
+    /// Why a client certificate does not get in, if that is so. Any other failure says nothing about it.
+    pub async fn why_kept_out(&self) -> Option<&'static str> {
+        let cluster = match self.open().await {
+            Ok(cluster) => cluster,
+            Err(error) => return error.to_string().contains(FOREIGN_KEY).then_some(FOREIGN_KEY),
+        };
+        let error = cluster.json(&Call::get("/api".to_owned())).await.err()?;
+        if error.code == Some(401) {
+            Some("the server does not know its authority as one for clients")
+        } else if error.message.contains("BadSignature") {
+            Some("the kubeconfig's authority has the name of the server's, and another key")
+        } else {
+            None
         }
     }
 
@@ -177,20 +193,6 @@ impl Cluster {
         reached
     }
 
-    /// Why a client certificate does not get in, if that is so. Any other failure says nothing about it.
-    pub async fn why_kept_out(&self) -> Option<&'static str> {
-        let error = self.json(&Call::get("/api".to_owned())).await.err()?;
-        if error.code == Some(401) {
-            Some("the server does not know its authority as one for clients")
-        } else if error.message.contains("DecryptError") {
-            Some("its key is not the certificate's")
-        } else if error.message.contains("BadSignature") {
-            Some("the kubeconfig's authority has the name of the server's, and another key")
-        } else {
-            None
-        }
-    }
-
     /// One request that tells an unreachable server, bad credentials and a mistyped namespace apart.
     async fn reach(&self) -> Result<()> {
         let namespace = self.target.namespace.as_deref();
@@ -216,12 +218,6 @@ impl Cluster {
                 Error::cannot_run(
                     format!("{server} has no namespace {name}"),
                     self.namespace_hint(name).await,
-                )
-            }
-            (ApiError { code: None, message, .. }, _) if message.contains("DecryptError") => {
-                Error::cannot_run(
-                    format!("{server} rejected the client key{context}: {error}"),
-                    "The key and the certificate in the kubeconfig must be of one pair.",
                 )
             }
             (ApiError { code: None, message, .. }, _)

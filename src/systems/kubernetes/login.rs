@@ -11,10 +11,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
+use rustls::crypto::aws_lc_rs::sign::any_supported_type;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
+use x509_cert::der::{Decode, Encode};
 
 use super::Json;
+
+pub const FOREIGN_KEY: &str = "its key is not the certificate's";
 
 pub(super) struct Login {
     source: Source,
@@ -94,6 +101,7 @@ impl Source {
             // On a machine whose clock is ahead, every credential would seem to have ended.
             expires = credential.time("status.expirationTimestamp").filter(|end| *end > Timestamp::now());
         }
+        ensure!(is_one_pair(&config.auth_info) != Some(false), FOREIGN_KEY);
         // Building the client runs an `auth-provider` command, which blocks and may hang.
         let building = tokio::task::spawn_blocking(move || kube::Client::try_from(config));
         let built = tokio::time::timeout(self.timeout, building).await.map_err(late)??;
@@ -144,4 +152,19 @@ fn adopt(user: &mut AuthInfo, status: &Value) -> Result<()> {
         None => {}
     }
     Ok(())
+}
+
+/// Whether the client key is that of the client certificate, if both can be read. rustls compares them only for a
+/// certificate of version 3, and a server that finds out may hang up before its reason has been read.
+fn is_one_pair(user: &AuthInfo) -> Option<bool> {
+    let pem = |data: Option<&str>, file: Option<&str>| match data {
+        Some(data) => STANDARD.decode(data).ok(),
+        None => std::fs::read(file?).ok(),
+    };
+    let key = pem(user.client_key_data.as_ref().map(|key| key.expose_secret()), user.client_key.as_deref())?;
+    let key = any_supported_type(&PrivateKeyDer::from_pem_slice(&key).ok()?).ok()?;
+    let certificate = pem(user.client_certificate_data.as_deref(), user.client_certificate.as_deref())?;
+    let certificate =
+        x509_cert::Certificate::from_der(&CertificateDer::from_pem_slice(&certificate).ok()?).ok()?;
+    Some(*key.public_key()? == certificate.tbs_certificate.subject_public_key_info.to_der().ok()?)
 }
