@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::words::join;
 
-/// The forms that a value takes in a longer text: in base64, and escaped for JSON, HTML or a form.
+const SHORTEST_KEY: usize = 12;
+
+/// The forms that a value takes in a longer text: in base64, in another case, and escaped for JSON, HTML or a form.
 pub fn encodings(value: &str) -> BTreeSet<String> {
     // The characters at the ends of base64 also depend on its neighbours, and are left out.
     let at = |offset: usize| {
@@ -32,8 +34,14 @@ pub fn encodings(value: &str) -> BTreeSet<String> {
             forms.extend(in_ascii(json));
             forms.extend(in_ascii(value));
         }
-        forms.remove(value);
     }
+    // Programs normalise hex keys and UUIDs. Plain words in another case are too often a name.
+    if value.len() >= SHORTEST_KEY && value.contains(|letter: char| letter.is_ascii_digit()) {
+        for spelling in [value.to_owned(), value.replace('-', "")] {
+            forms.extend([spelling.to_uppercase(), spelling.to_lowercase()]);
+        }
+    }
+    forms.remove(value);
     forms
 }
 

@@ -229,6 +229,14 @@ mod tests {
     }
 
     #[test]
+    fn a_key_is_found_in_another_case_and_without_its_dashes() {
+        let value = "9f3c1ab4-7de0-482c-95b6-e1d07a3f5c28";
+        for line in [value.to_uppercase(), value.replace('-', "")] {
+            assert_eq!(found("API_KEY", value, &line), [true], "{line}");
+        }
+    }
+
+    #[test]
     fn a_value_is_found_as_a_list_of_bytes() {
         let value = "Vq7mZx91kT";
         let bytes = value.as_bytes();
