@@ -199,6 +199,22 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let scene = survey.scene;
     for case in &scene.cases {
         let top = case.workload.top;
+        // A scan learns this from another runbook.
+        if case.workload.is_paused_with_no_pod() && !scene.view.is_scan() {
+            let summary = format!("The first rollout of {top} is paused, so it has no Pod");
+            let advice = format!(
+                "`kubectl rollout resume deployment/{} -n {}` starts it.",
+                top.name(),
+                scene.namespace
+            );
+            report(
+                plan,
+                Finding::fault("rollout", top.reference(), summary).advice(advice),
+                None,
+                survey.repairs,
+            )?;
+            continue;
+        }
         // Without its ReplicaSets, each Pod of a Deployment would seem to be an old one.
         let is_unread = top.kind == DEPLOYMENT && case.workload.creator.kind == DEPLOYMENT;
         if ![DEPLOYMENT, STATEFUL_SET, DAEMON_SET].contains(&top.kind) || is_unread {
@@ -226,7 +242,7 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
             let fails_anew = |(pod, problem): &(&Object, pod::Problem)| {
                 problem.trouble != pod::Trouble::Starting && case.workload.is_current(pod)
             };
-            if !case.failing.iter().any(fails_anew) {
+            if case.refusal.is_none() && !case.failing.iter().any(fails_anew) {
                 plan.leave_alone(
                     top.reference(),
                     "its rollout is held half-way on purpose, by a pause or by its strategy",

@@ -230,6 +230,9 @@ fn verdict(scene: &Scene, case: &Case, explained: bool) -> Option<(Severity, Str
     if case.held {
         return fault(format!("{id} is still suspended from an earlier repair"));
     }
+    if case.workload.is_paused_with_no_pod() {
+        return fault(format!("{id} is paused before its first rollout, and has no Pod"));
+    }
     if case.missing > 0 && (explained || case.refusal.is_some()) {
         return fault(format!("{id} cannot create {}", count(case.missing, "Pod")));
     }
@@ -341,6 +344,7 @@ fn advice(case: &Case) -> String {
         Some(Trouble::Evicted) => "Raise the limit or the request that the message names, or find what grew.",
         Some(Trouble::StuckTerminating) => "Check its finalizers and its node.",
         Some(_) => "Start with its log.",
+        None if case.workload.is_paused_with_no_pod() => "`kubectl rollout resume` starts it.",
         None => "Start with its events.",
     };
     format!("This runbook has no step for it. {next}")

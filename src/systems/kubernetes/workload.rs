@@ -207,6 +207,16 @@ impl<'a> Workload<'a> {
             || self.top.int("spec.updateStrategy.rollingUpdate.partition") > Some(0)
     }
 
+    /// Whether it wants Pods and gets none, since a paused Deployment makes no ReplicaSet.
+    pub fn is_paused_with_no_pod(&self) -> bool {
+        self.top.is("spec.paused")
+            && self.creator.kind == DEPLOYMENT
+            && self.top.int("spec.replicas") != Some(0)
+            && self.top.int("status.replicas").unwrap_or(0) == 0
+            && self.pods.is_empty()
+            && !self.top.is_terminating()
+    }
+
     pub fn active_pods(&self) -> impl Iterator<Item = &'a Object> {
         self.pods.iter().copied().filter(|pod| pod::is_active(pod))
     }
