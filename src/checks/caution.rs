@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::set_apart::Peers;
@@ -18,6 +19,9 @@ pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 /// A Pod, its ReplicaSet or Job, and the Deployment or CronJob of that.
 const OWNERS_FOLLOWED: usize = 3;
+
+/// A Job that repeats work of less than this ago may have been created twice by mistake.
+const RECENT_WORK: SignedDuration = SignedDuration::from_hours(24);
 
 /// Makes an open decision of each step that the operator has not asked for, and whose writes leave a doubt.
 pub fn review(view: &View, plan: &mut Plan) {
@@ -43,7 +47,7 @@ pub fn review(view: &View, plan: &mut Plan) {
         .filter_map(|workload| {
             Some((
                 workload.reference(),
-                intent::held_back(workload).or_else(|| is_superfluous(workload, &jobs))?,
+                intent::held_back(workload).or_else(|| is_superfluous(view, workload, &jobs))?,
             ))
         })
         .collect();
@@ -68,17 +72,18 @@ pub fn review(view: &View, plan: &mut Plan) {
 }
 
 /// The doubt about letting a Job start whose work one of the `jobs`, which run or are complete, has taken on.
-fn is_superfluous(waiting: &Object, jobs: &[&Object]) -> Option<String> {
+fn is_superfluous(view: &View, waiting: &Object, jobs: &[&Object]) -> Option<String> {
     if waiting.kind != JOB || workload::job_is_finished(waiting) {
         return None;
     }
     let stands_in = |other: &&&Object| {
         // The runs of a CronJob are all alike, so one of them stands in for another only if it is the later.
-        let ended_meanwhile =
-            waiting.controller().is_none() && other.time("status.completionTime") >= waiting.created();
+        let ended = other.time("status.completionTime").filter(|_| waiting.controller().is_none());
+        let has_just_ended =
+            ended.is_some_and(|time| Some(time) >= waiting.created() || view.since(time) < RECENT_WORK);
         other.namespace() == waiting.namespace()
             && other.uid() != waiting.uid()
-            && (other.created() > waiting.created() || ended_meanwhile)
+            && (other.created() > waiting.created() || has_just_ended)
             && symptoms::runs_the_same(waiting, other)
     };
     let other = jobs.iter().find(stands_in)?;

@@ -33,7 +33,7 @@ pub fn doubts<'a>(
     doubts
 }
 
-/// A label such as `component: page-cache` or `instance: grafana`, with a word that the caller has nowhere.
+/// A name or a label such as `ratelimit-redis`, `component: page-cache` or `instance: grafana`, with a word that the caller has nowhere.
 fn is_labelled_for_another<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
     let caller = &scene.cases[case].workload;
     let (name, spec, own_labels) = (&caller.id.name, caller.spec(), caller.all_labels());
@@ -41,16 +41,21 @@ fn is_labelled_for_another<'a>(scene: &Scene<'a>, case: usize, service: &'a Obje
         format!("{name} {spec} {own_labels:?} {} {}", scene.namespace, service.name()).to_lowercase();
     let says_nothing =
         pattern!("^(master|primary|main|server|backend|data|database|db|store|cache|broker|api|v?[0-9].*)$");
-    let says_whose =
-        pattern!("(component|role|purpose|usage|instance|release|chart|team|owner|project|product)$");
+    let says_whose = pattern!(
+        "(app|name|component|role|purpose|usage|instance|release|chart|team|owner|project|product)$"
+    );
+    let is_foreign =
+        |name: &str| name.split('-').any(|word| !says_nothing.is_match(word) && !own_words.contains(word));
     let mut labels: Vec<(&str, &str)> = service.labels().into_iter().collect();
     for index in wiring::serving(scene, service) {
-        labels.extend(scene.cases[index].workload.all_labels());
+        let server = &scene.cases[index].workload;
+        if is_foreign(&server.id.name) {
+            return Some(format!("By its name, {} behind {service} may be for something else.", server.id));
+        }
+        labels.extend(server.all_labels());
     }
-    let (key, value) = labels.into_iter().find(|(key, value)| {
-        says_whose.is_match(key)
-            && value.split('-').any(|word| !says_nothing.is_match(word) && !own_words.contains(word))
-    })?;
+    let (key, value) =
+        labels.into_iter().find(|(key, value)| says_whose.is_match(key) && is_foreign(value))?;
     Some(format!("By the label {key}={value}, {service} may be for something else."))
 }
 

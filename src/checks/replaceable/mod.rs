@@ -96,6 +96,9 @@ pub fn unusual_spec(workload: &Object, spec: &Value) -> Option<String> {
     if let Some(volume) = spec.items("volumes").iter().find(|volume| holds_state(spec, volume)) {
         return Some(format!("The Pods of {workload} keep state in volume {}.", volume.text("name")));
     }
+    if moves && workload.name().split('-').any(is_a_store) {
+        return Some(format!("By its name, {workload} may be a server that holds data."));
+    }
     let (name, what) =
         container::all(spec).find_map(|each| Some((each.text("name"), unusual_container(each)?)))?;
     moves.then(|| {
@@ -126,6 +129,14 @@ fn is_for_requests(port: &Value) -> bool {
     is_plain && port.opt("protocol").is_none_or(|protocol| protocol == "TCP")
 }
 
+/// Whether the program, image or word is that of a well-known server that holds data.
+fn is_a_store(name: &str) -> bool {
+    pattern!(
+        r"(^|/)(redis|valkey|keydb|dragonfly|memcached|postgres(ql)?|mysqld?|mariadb|mongod?b?|rabbitmq|nats|kafka|mosquitto|elasticsearch|opensearch|prometheus|influxd|minio|hazelcast|pushgateway|alertmanager|loki|tempo|etcd|zookeeper|consul|vault|clickhouse|cassandra|solr|varnish|statsd)(-server)?($|[:@ ])"
+    )
+    .is_match(name)
+}
+
 fn unusual_container(container: &Value) -> Option<String> {
     if container.items("ports").iter().any(|port| port.has("hostPort")) {
         return Some("a port on its Node".into());
@@ -136,14 +147,11 @@ fn unusual_container(container: &Value) -> Option<String> {
     if let Some(device) = container.map("resources.limits").into_keys().find(|key| key.contains('/')) {
         return Some(format!("a {device}"));
     }
-    let is_a_store = pattern!(
-        r"(^|/)(redis|valkey|keydb|dragonfly|memcached|postgres(ql)?|mysqld?|mariadb|mongod?b?|rabbitmq|nats|kafka|mosquitto|elasticsearch|opensearch|prometheus|influxd|minio|hazelcast|pushgateway|alertmanager|loki|tempo|etcd|zookeeper|consul|vault|clickhouse|cassandra|solr|varnish|statsd)(-server)?($|[:@ ])"
-    );
     let mut programs = container::argv(container)
         .into_iter()
         .take(2)
         .chain([container.text("image"), container.text("name")]);
-    if programs.any(|program| is_a_store.is_match(program)) {
+    if programs.any(is_a_store) {
         return Some("a server that holds data".into());
     }
     if container.text("imagePullPolicy") == "Never" {
