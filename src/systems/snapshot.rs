@@ -140,6 +140,9 @@ pub enum Trial {
     TouchBelow(String),
     /// An eviction. Admission sees it before the Pod is looked up, so the Pod need not exist.
     Evict,
+    /// A request for a Pod's `exec`, `attach` or `portforward` that asks for no upgrade, so no session begins.
+    /// Admission sees it before the Pod is looked up, too.
+    Connect(String),
 }
 
 impl Request {

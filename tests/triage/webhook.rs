@@ -359,6 +359,22 @@ fn one_that_fails_on_evictions_alone_is_no_all_clear() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_that_fails_on_exec_alone_is_no_all_clear() {
+    let lab = Guarded::stage("drops-exec", "networkpolicies,pods/exec");
+    lab.patch(json!([
+        {"op": "remove", "path": "/webhooks/0"},
+        {"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "CONNECT"},
+    ]));
+    eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    lab.kubectl("set env deployment/guard DROPS=exec");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
+    assert_has!(lab.run("webhook $NS-guard").exits(4).blind_spots(), "takes a request for exec");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn one_that_fails_on_scaling_alone_is_no_all_clear() {
     let lab = Guarded::stage("drops-scale", "networkpolicies,deployments/scale");
     lab.patch(json!([{"op": "remove", "path": "/webhooks/0"}]));

@@ -61,9 +61,10 @@ pub fn usual<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample>
     })
 }
 
-/// A Pod that is not there, in a namespace whose evictions it gates.
-pub fn pod_to_evict(view: &View, hook: Hook) -> Option<Address> {
-    Some(POD.at(Some(gated_namespace(view, hook, "CREATE", "pods/eviction", &Labels::new())?), NAME))
+/// A Pod that is not there, in a namespace where it gates this operation on the subresource.
+pub fn absent_pod(view: &View, hook: Hook, operation: &str, subresource: &str) -> Option<Address> {
+    let namespace = gated_namespace(view, hook, operation, &format!("pods/{subresource}"), &Labels::new())?;
+    Some(POD.at(Some(namespace), NAME))
 }
 
 /// A Pod like the last that a controller was refused for want of this webhook. A backend may fail on some objects only.

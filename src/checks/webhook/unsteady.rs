@@ -57,8 +57,13 @@ pub fn note_other_objects(view: &View, hook: Hook) {
         trials.push((format!("a made-up {}", sample.target.kind.name), sample.trial(), sample.target));
     }
     trials.extend(real::trials(view, hook));
-    if let Some(pod) = samples::pod_to_evict(view, hook) {
+    if let Some(pod) = samples::absent_pod(view, hook, "CREATE", "eviction") {
         trials.push(("an eviction".to_owned(), Trial::Evict, pod));
+    }
+    for subresource in ["exec", "attach", "portforward"] {
+        if let Some(pod) = samples::absent_pod(view, hook, "CONNECT", subresource) {
+            trials.push((format!("a request for {subresource}"), Trial::Connect(subresource.into()), pod));
+        }
     }
     for (what, trial, target) in trials {
         if let Some(Err(refusal)) = view.optionally(|| view.trial(&target, trial))
@@ -141,8 +146,10 @@ pub fn note_errors(view: &View, hook: Hook) {
     } else {
         None
     };
-    let ends_a_request =
-        pattern!(r"panic serving|Observed a panic|^Traceback |(?i)(body|entity|payload) too large");
+    // The API server adds `?timeout` to each call, and even a denial is a 200.
+    let ends_a_request = pattern!(
+        r#"panic serving|Observed a panic|^Traceback |POST \S*\?timeout=\S+ HTTP/[0-9.]+" [45][0-9]{2}\b|(?i)(body|entity|payload) too large"#
+    );
     let is_an_error = |line: &str| {
         ends_a_request.is_match(line) || (untried.is_some() && network_errors::is_failed_work(line))
     };

@@ -121,6 +121,13 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
                 _ => Ok(Answer::Absent),
             };
         }
+        Trial::Connect(subresource) => {
+            let call = Call::get(format!("{}/{subresource}", object_url(target)));
+            return match cluster.json(&call).await {
+                Err(error) if error.code != Some(404) => verdict(target, Err(error)),
+                _ => Ok(Answer::Absent),
+            };
+        }
         Trial::Create(manifest) => {
             (Write::create(target.clone(), manifest.parse().unwrap_or_default()), None)
         }
