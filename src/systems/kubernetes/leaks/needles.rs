@@ -9,10 +9,13 @@ use super::Sighting;
 use super::shapes::{has_a_credential, spells_a_credential};
 use super::wrapped::unwrapped;
 use crate::plan::ObjectRef;
-use crate::plan::redact::{Fragments, encodings, names_a_secret, password_places};
+use crate::plan::redact::{
+    Fragments, encodings, names_a_secret, password_places, passwords_in, passwords_in_urls,
+};
 use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::{Json, Object, container};
+use crate::words::{is_mixed, is_plain};
 
 pub struct Needles {
     finder: AhoCorasick,
@@ -37,12 +40,12 @@ impl Needles {
         let mut fragments = Fragments::default();
         let mut seen = BTreeSet::new();
         for holder in holders.iter().filter(|holder| !is_a_helm_release(holder)) {
-            for (key, value) in entries(holder) {
+            for (key, value, meaning) in entries(holder) {
                 // Each replica has the same variables.
                 if !seen.insert(value.clone()) && holder.kind != SECRET {
                     continue;
                 }
-                for part in private::parts(key, &value) {
+                for part in private::parts(meaning, &value) {
                     if names.iter().any(|name| name.contains(part)) {
                         continue;
                     }
@@ -115,11 +118,12 @@ impl Needles {
     }
 }
 
-/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret,
-/// and the passwords in a Pod's commands.
-fn entries(holder: &Object) -> Vec<(&str, String)> {
+/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret, and the
+/// passwords in the others and in a Pod's commands. Each has its key, its value, and the name that says what the value is.
+fn entries(holder: &Object) -> Vec<(&str, String, &str)> {
+    const PASSWORD: &str = "password";
     if holder.kind == SECRET {
-        return holder.data().into_iter().collect();
+        return holder.data().into_iter().map(|(key, value)| (key, value, key)).collect();
     }
     let variables = container::all(holder.at("spec")).flat_map(|container| container.items("env"));
     let variables = variables.map(|variable| (variable.text("name"), variable.text("value")));
@@ -127,7 +131,15 @@ fn entries(holder: &Object) -> Vec<(&str, String)> {
     for (name, value) in variables.chain(holder.map("data")) {
         // A path says where the secret is, and `$(NAME)` which variable has it.
         if names_a_secret(name) && !value.starts_with(['/', '$']) {
-            entries.push((name, value.to_owned()));
+            entries.push((name, value.to_owned(), name));
+            continue;
+        }
+        // Under `existingSecret:` or `token:` a file may as well have a name, which reads like a word.
+        let in_a_file = passwords_in(value).filter(|password| !is_plain(password) || is_mixed(password));
+        for password in passwords_in_urls(value).chain(in_a_file) {
+            if !password.contains(['$', '{', '<', '*']) {
+                entries.push((name, password.to_owned(), PASSWORD));
+            }
         }
     }
     for each in container::all(holder.at("spec")) {
@@ -135,7 +147,7 @@ fn entries(holder: &Object) -> Vec<(&str, String)> {
         for login in password_places().into_iter().flat_map(|place| place.captures_iter(&command)) {
             let password = login[2].trim_matches(['"', '\'']);
             if !password.starts_with(['/', '$', '`']) {
-                entries.push(("password", password.to_owned()));
+                entries.push((PASSWORD, password.to_owned(), PASSWORD));
             }
         }
     }
@@ -226,6 +238,20 @@ mod tests {
             json!({"data": {"DB_PASSWORD": "mellow-otter", "BUILD": "vT7qLm29xKp4Rz"}}),
         );
         assert_eq!(Needles::new(&[&map]).values(), 1);
+    }
+
+    #[test]
+    fn the_passwords_in_a_config_maps_files_and_urls_are_searched_for() {
+        let file = "db.user=ledger\ndb.password=vQ8rT2mZx5LpW9ka\nexistingSecret: ledger-login\nbuild=7Kq2mZp9x7Kq2mZp";
+        let data = json!({
+            "app.properties": file,
+            "DATABASE": "postgres://shop:mellow-otter-41@db/shop",
+            "TEMPLATE": "postgres://shop:$(DB_PASSWORD)@db/shop",
+        });
+        let needles = Needles::new(&[&Object::new(CONFIG_MAP, json!({"data": data}))]);
+        assert_eq!(needles.values(), 2);
+        let sightings = needles.search("ledger", "app", false, "opening a pool as ledger/vQ8rT2mZx5LpW9ka");
+        assert_eq!(sightings[0].secret.as_ref().unwrap().1, "app.properties");
     }
 
     #[test]
