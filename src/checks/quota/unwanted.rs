@@ -13,7 +13,7 @@ pub fn doubt<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
         .or_else(|| only_holds_room(case))
         .or_else(|| has_a_running_twin(scene, case))
         .or_else(|| may_only_run_once(scene, case))
-        .or_else(|| is_licensed_by_number(scene, case))
+        .or_else(|| is_set_up_for_a_number(scene, case))
         .or_else(|| exhausts_a_server(scene, case))
 }
 
@@ -123,9 +123,13 @@ pub fn word_for_temporary(name: &str) -> Option<&str> {
     )
 }
 
-fn is_licensed_by_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
-    let counts =
-        pattern!(r"(?i)licen[cs]\w*.*(instances?|nodes?|seats?|replicas?)|max\w*.(instances|replicas|nodes)");
+/// A licence, or a count by which its Pods divide their work.
+fn is_set_up_for_a_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+    let counts = pattern!(
+        r"(?xi) licen[cs]\w*.*(instances?|nodes?|seats?|replicas?) | max\w*.(instances|replicas|nodes)
+        | (shard|partition|replica|member|peer|instance)s?.?(count|total) | (num|total|expected).?(shards|partitions|replicas|members|peers|instances)
+        | (cluster|ring|world).?size"
+    );
     let says_so = settings(case.workload.spec()).any(|setting| counts.is_match(&setting))
         || scene.lately_logged(case, |line| counts.is_match(line)).is_some();
     says_so.then(|| format!("By its settings or its log, only so many Pods of {} may run.", case.workload.id))
