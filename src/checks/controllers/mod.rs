@@ -2,6 +2,7 @@
 
 pub mod drift;
 mod leases;
+mod operators;
 mod owners;
 mod progress;
 mod stalled;
@@ -129,6 +130,7 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
     if !view.is_scan() {
         stalled::check(&survey, plan, &reconciled)?;
         leases::leaderless(&survey, plan, leases)?;
+        operators::check(&survey, plan, &reconciled)?;
     }
     owners::dangling(&survey, plan, &all)?;
     owners::competing(&survey, plan)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use super::{Survey, WORKLOADS, report};
+use super::{Survey, WORKLOADS, operators, report};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, restart, rollback};
 use crate::error::Result;
@@ -50,7 +50,7 @@ fn counts_its_status(object: &Object) -> bool {
 fn stopped_operator(survey: &Survey, kind: &Kind) -> Option<String> {
     let is_it = |top: &&Object| {
         top.int("spec.replicas") == Some(0)
-            && pattern!("operator|controller|manager").is_match(top.name())
+            && operators::is_named_as_one(top)
             && top.name().contains(&kind.name.to_lowercase())
     };
     let top = survey.scene.cases.iter().map(|case| case.workload.top).find(is_it)?;

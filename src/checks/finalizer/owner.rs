@@ -93,6 +93,11 @@ pub fn runs(workload: &Object) -> bool {
     is_scheduled || workload.int("status.readyReplicas").or(workload.int("status.numberReady")) > Some(0)
 }
 
+/// The controller of a custom object. Its API group says as much about that as a finalizer's domain does.
+pub fn of_kind<'a>(view: &View<'a>, object: &Object) -> Owner<'a> {
+    find(view, object, object.kind.group(), Logs::Neighbours)
+}
+
 pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -> Owner<'a> {
     let mut lists = Vec::from([DEPLOYMENT, STATEFUL_SET, DAEMON_SET].map(|kind| view.list_all(kind)));
     let (cron_jobs, is_unread) = view.noting_gaps(|| view.if_recorded(|| view.list_all(CRON_JOB)));

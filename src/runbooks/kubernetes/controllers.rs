@@ -30,6 +30,13 @@ pub const NEEDS: &[Need] = &[
         "Owners that are in no namespace. Without it those are blind spots.",
     ),
     Need::read(
+        Scope::Cluster,
+        "list",
+        "deployments.apps statefulsets.apps daemonsets.apps cronjobs.batch",
+        "The operator of a custom object that has no status, which may run anywhere.",
+    ),
+    needs::CLUSTER_REVIEWS,
+    Need::read(
         Scope::Namespace,
         "create",
         "pods/exec",
