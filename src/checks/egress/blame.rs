@@ -7,10 +7,11 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::needs::{self, Need};
+use crate::checks::calls::{Call, Calls};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, network_errors};
-use crate::systems::kubernetes::kinds::{CLAIM, QUOTA};
-use crate::systems::kubernetes::{Json, Object, container, env, pod};
+use crate::systems::kubernetes::kinds::{CLAIM, QUOTA, SERVICE};
+use crate::systems::kubernetes::{Json, Object, container, env, pod, service};
 use crate::systems::shell;
 use crate::words::{pattern, sample};
 
@@ -28,6 +29,35 @@ const OTHER_POLICIES: [(&str, &str); 7] = [
 /// The line of its log that says that it cannot reach one of the `blocked`.
 pub fn logged<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need]) -> Option<String> {
     scene.logged(case, |line| is_about(line, blocked))
+}
+
+/// A Service that its log says it cannot reach, and that is not among the `known` ones.
+pub fn unconfigured_call<'a>(scene: &Scene<'a>, case: &Case<'a>, known: &Calls) -> Option<Call<'a>> {
+    let line = scene.complaint(case, network_errors::is_failure)?;
+    let is_unknown = |service: &&Object| {
+        // A program may begin each line with its own name.
+        service.name() != case.workload.id.name
+            && known.services.iter().all(|call| call.service.uid() != service.uid())
+    };
+    let local = scene.view.if_recorded(|| scene.list(SERVICE)).unwrap_or_default();
+    let is_named = |service: &&Object| {
+        network_errors::names_any(&line, &[service.name(), service.text("spec.clusterIP")])
+    };
+    let qualified = pattern!(r"\b[a-z][a-z0-9-]*\.[a-z0-9-]+\.svc\b").find(&line);
+    let service = match qualified {
+        Some(host) => scene
+            .view
+            .if_recorded(|| service::named(scene.view, scene.namespace, host.as_str()))
+            .filter(is_unknown),
+        None => local.iter().filter(is_named).find(is_unknown),
+    }?;
+    let all = service.items("spec.ports");
+    let mut ports: Vec<&Value> =
+        all.iter().filter(|port| line.contains(&format!(":{}", port["port"]))).collect();
+    if ports.is_empty() {
+        ports.extend(all);
+    }
+    Some(Call { service, ports })
 }
 
 pub fn is_about(line: &str, blocked: &[Need]) -> bool {

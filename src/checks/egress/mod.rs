@@ -36,8 +36,8 @@ struct CutOff<'a> {
     /// Why the policy is not shown to be its trouble.
     objection: Option<String>,
     outside: Vec<String>,
-    /// The doubts about destinations whose own ingress policies turn it away.
-    refused_there: Vec<String>,
+    /// About destinations whose own ingress policies turn it away, or that only its log names.
+    doubts: Vec<String>,
     /// Where something that it needs is could not be found out, so a policy would be incomplete.
     unknown: bool,
     /// The reads that had no answer, and that could change its policy.
@@ -101,9 +101,9 @@ fn examine<'a>(
     let case = &scene.cases[index];
     let labels = case.workload.labels();
     let reads = scene.view.track();
-    let calls = calls::of(scene, case.workload.spec());
+    let mut calls = calls::of(scene, case.workload.spec());
     let mut unread = reads.unanswered();
-    let refused_there = warnings::ingress(scene, draft, index, &calls);
+    let doubts = warnings::ingress(scene, draft, index, &calls);
     if case.workload.spec().is("hostNetwork") {
         return None;
     }
@@ -117,10 +117,20 @@ fn examine<'a>(
         logged: None,
         objection: None,
         outside: calls.outside.iter().cloned().collect(),
-        refused_there,
+        doubts,
         unknown: false,
         unread: BTreeSet::new(),
     };
+    // The address may be in a configuration file, or built into the program.
+    if let Some(call) = blame::unconfigured_call(scene, case, &calls)
+        && needs::service(scene, &call).is_some_and(|need| need.blocked(policies, &labels) != Blocked::No)
+    {
+        cut_off
+            .doubts
+            .push(format!("Only the log of {} says that it calls {}.", case.workload.id, call.service));
+        calls.services.push(call);
+        calls.by_name = true;
+    }
     find_blocked(scene, &mut cut_off, &calls, policies);
     if !cut_off.blocked.is_empty() {
         let reads = scene.view.track();

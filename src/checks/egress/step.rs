@@ -68,7 +68,7 @@ fn work(
         let case = &scene.cases[cut_off.case];
         let id = &case.workload.id;
         doubts.extend(meant::doubts(scene, case, &cut_off.blocked, policies));
-        doubts.extend(cut_off.refused_there.clone());
+        doubts.extend(cut_off.doubts.clone());
         let Some((selector, shared)) = policy::selector(scene, case, policies) else {
             unlabelled.push(id);
             continue;
