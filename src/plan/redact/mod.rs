@@ -41,6 +41,13 @@ pub fn passwords_in(text: &str) -> impl Iterator<Item = &str> {
     values.filter(|value| !pattern!(r"^([A-Za-z][a-z]{0,11}|[*{/].*)$").is_match(value))
 }
 
+/// The passwords that stand where a client or its files have one, but for references to them.
+pub fn passwords_by_place(text: &str) -> impl Iterator<Item = &str> {
+    let found = password_places().into_iter().flat_map(|place| place.captures_iter(text));
+    let passwords = found.filter_map(|found| Some(found.get(2)?.as_str().trim_matches(['"', '\''])));
+    passwords.filter(|password| !password.starts_with(['/', '$', '`', '{']))
+}
+
 /// A password may end at the first `@`, as in a list of URLs, or have one in it. Both readings are returned.
 pub fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
     let up_to_the_first = pattern!(r#"(://[^\s:/@"']*:)([^\s"@]+)@"#);

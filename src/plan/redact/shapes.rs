@@ -61,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 11] {
+pub fn password_places() -> [&'static Regex; 14] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"
@@ -81,6 +81,13 @@ pub fn password_places() -> [&'static Regex; 11] {
         pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),
         pattern!(r"(\b\w+:)([^\s@]+)@(?:tcp|unix)\("),
         pattern!(r"(?i)(<(?:\w+:)?(?:\w*(?:password|secret|api.?key)|token)(?: [^<>]*[^<>/])?>\s*)([^<\n]+)"),
+        // A name beside its value: as XML's attributes, its elements, or JSON's or a map's fields.
+        pattern!(
+            r#"(?i)(\b(?:name|key)\\?["']? ?[=:>] ?\\?["']?[\w.:/-]*(?:password|passwd|secret|token|api.?key)(?:\\?["']|</\w+>),?\s*(?:<value>|>|\\?["']?value\\?["']? ?[=:] ?\\?["']))([^"'<\\\n]+)"#
+        ),
+        // Redis: a user in its configuration, and a login as its monitor prints it.
+        pattern!(r"(?i)(\b(?:set)?user +\S+ (?:\S+ +)*?on +(?:\S+ +)*?>)([^\s/&]\S*)"),
+        pattern!(r#"(?i)("auth\\?" (?:\\?"[^" ]+" )?\\?")([^"\\ ]+)"#),
         // In SQL, also within another string or quoted for a shell.
         pattern!(
             r"(?i)(\b(?:password|identified by) +E?(?:'\\''|')+)((?:[^'\n]|(?:'\\''|'){2}[^'\\\s;)])+)'"

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::plan::redact::{names_a_secret, passwords_in, passwords_in_urls};
+use crate::plan::redact::{names_a_secret, passwords_by_place, passwords_in, passwords_in_urls};
 use crate::words::{hex, is_mixed, is_plain, join, pattern};
 
 /// A shorter value would be found in any log.
@@ -34,6 +34,7 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
         || pattern!("(?i)key$|webhook|root$|admin$").is_match(key)
         || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
     let mut parts: Vec<&str> = passwords_in_urls(value).chain(passwords_in(value)).collect();
+    parts.extend(passwords_by_place(value));
     // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
     let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
     parts.extend(logins.filter_map(|login| Some(login.get(1)?.as_str())));
@@ -92,8 +93,9 @@ pub fn quotable(file: &str) -> impl Iterator<Item = &str> {
     let has_several_values =
         |line: &&str| words(line).filter(|word| word.contains(char::is_alphanumeric)).count() > 1;
     // A Secret may hold manifests, whose kinds and names must stay readable everywhere else.
-    let may_be_a_password =
-        |word: &&str| !is_plain(word) || is_mixed(word) || pattern!(r"\w[#&!%^*?]").is_match(word);
+    let may_be_a_password = |word: &&str| {
+        !is_plain(word) || is_mixed(word) || pattern!(r"\w[#&!%^*?]|^[a-z]{10,}[0-9]+$").is_match(word)
+    };
     let lines = file.lines().map(str::trim).filter(has_several_values);
     lines.chain(words(file).filter(may_be_a_password)).filter(|text| text.len() >= SHORTEST)
 }

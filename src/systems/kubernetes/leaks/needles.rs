@@ -10,7 +10,7 @@ use super::shapes::{has_a_credential, spells_a_credential};
 use super::wrapped::unwrapped;
 use crate::plan::ObjectRef;
 use crate::plan::redact::{
-    Fragments, encodings, names_a_secret, password_places, passwords_in, passwords_in_urls,
+    Fragments, encodings, names_a_secret, passwords_by_place, passwords_in, passwords_in_urls,
 };
 use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
@@ -136,7 +136,7 @@ fn entries(holder: &Object) -> Vec<(&str, String, &str)> {
         }
         // Under `existingSecret:` or `token:` a file may as well have a name, which reads like a word.
         let in_a_file = passwords_in(value).filter(|password| !is_plain(password) || is_mixed(password));
-        for password in passwords_in_urls(value).chain(in_a_file) {
+        for password in passwords_in_urls(value).chain(passwords_by_place(value)).chain(in_a_file) {
             if !password.contains(['$', '{', '<', '*']) {
                 entries.push((name, password.to_owned(), PASSWORD));
             }
@@ -144,12 +144,8 @@ fn entries(holder: &Object) -> Vec<(&str, String, &str)> {
     }
     for each in container::all(holder.at("spec")) {
         let command = container::argv(each).join(" ");
-        for login in password_places().into_iter().flat_map(|place| place.captures_iter(&command)) {
-            let password = login[2].trim_matches(['"', '\'']);
-            if !password.starts_with(['/', '$', '`']) {
-                entries.push((PASSWORD, password.to_owned(), PASSWORD));
-            }
-        }
+        entries
+            .extend(passwords_by_place(&command).map(|password| (PASSWORD, password.to_owned(), PASSWORD)));
     }
     entries
 }
@@ -252,6 +248,28 @@ mod tests {
         assert_eq!(needles.values(), 2);
         let sightings = needles.search("ledger", "app", false, "opening a pool as ledger/vQ8rT2mZx5LpW9ka");
         assert_eq!(sightings[0].secret.as_ref().unwrap().1, "app.properties");
+    }
+
+    #[test]
+    fn a_password_of_plain_words_is_found_and_masked_by_its_place_in_a_file() {
+        let password = "velvet-otter-parade";
+        for form in [
+            "user app on >@ ~* +all",
+            r#"1700000000.1 [0 10.0.0.4:5512] "HELLO" "3" "AUTH" "app" "@""#,
+            r#"<property name="hibernate.connection.password" value="@"/>"#,
+            r#"<add key="ApiKey" value="@" />"#,
+            r#"<entry key="db.password">@</entry>"#,
+            "<name>fs.s3a.secret</name>\n  <value>@</value>",
+            r#"{"name": "DB_PASSWORD", "value": "@"}"#,
+            r#"{\"name\":\"DB_PASSWORD\",\"value\":\"@\"}"#,
+        ] {
+            let file = form.replace('@', password);
+            assert_eq!(found("settings.conf", &file, &format!("tried {password}")), [false], "{file}");
+            assert_eq!(
+                crate::plan::redact::Redactor::default().text(&file).replace("\\n", "\n"),
+                form.replace('@', "***")
+            );
+        }
     }
 
     #[test]
