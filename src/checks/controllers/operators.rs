@@ -1,13 +1,15 @@
-//! Operators that do not run. One that holds no Lease, and whose objects have no status, shows nowhere else.
+//! Operators that do not run, or keep failing. One that holds no Lease, and whose objects have no status, shows nowhere else.
 
 use std::collections::BTreeSet;
 
 use super::progress::is_at_rest;
 use super::{Survey, is_custom, report};
+use crate::checks::Scene;
 use crate::checks::finalizer::owner::{self, Owner};
+use crate::checks::scene::Case;
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
-use crate::systems::kubernetes::{Json, Object, pod};
+use crate::systems::kubernetes::{Json, Object, pod, rbac};
 use crate::words::{excerpt, pattern};
 
 pub(super) fn is_named_as_one(workload: &Object) -> bool {
@@ -18,10 +20,15 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
     let scene = survey.scene;
     for case in scene.cases.iter().filter(|case| !case.workload.is_job() && !case.has_ended()) {
         let top = case.workload.top;
-        let Some(cause) = case.problem().map(|problem| problem.detail.as_str()).or(case.refusal) else {
+        if is_reported(plan, top) {
             continue;
-        };
-        if is_named_as_one(top) && !case.workload.active_pods().any(pod::is_ready) && !is_reported(plan, top)
+        }
+        if case.workload.active_pods().any(pod::is_ready) {
+            if let Some(finding) = keeps_failing(scene, case) {
+                report(plan, finding, None, survey.repairs)?;
+            }
+        } else if is_named_as_one(top)
+            && let Some(cause) = case.problem().map(|problem| problem.detail.as_str()).or(case.refusal)
         {
             let finding = stopped(top).evidence([excerpt(cause)]).evidence(scene.last_words(case));
             report(plan, finding, None, survey.repairs)?;
@@ -46,6 +53,28 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         }
     }
     Ok(())
+}
+
+/// A loop that cannot read its objects, or fails on one each time, stays Ready. These are the words of client-go,
+/// controller-runtime and the API server.
+fn keeps_failing<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Finding> {
+    let top = case.workload.top;
+    if !is_named_as_one(top) && case.workload.spec().opt("serviceAccountName").is_none() {
+        return None;
+    }
+    let is_a_failure = |line: &str| {
+        // Two writes that cross are retried, and that is how it should be.
+        !line.contains("the object has been modified")
+            && (pattern!(r"Failed to (watch|list)\b|Reconciler error|Observed a panic").is_match(line)
+                || (is_named_as_one(top) && !rbac::refusals(line).is_empty()))
+    };
+    let evidence = scene.ongoing_failure(case, None, is_a_failure)?;
+    let finding =
+        Finding::fault("operator", top.reference(), format!("{top} is Ready, and its loop keeps failing"));
+    Some(finding.evidence([evidence]).advice(format!(
+        "Repair what the log names. If it is refused, `triage rolebinding -n {}` goes on from here.",
+        scene.namespace
+    )))
 }
 
 fn is_reported(plan: &Plan, operator: &Object) -> bool {
