@@ -58,7 +58,7 @@ impl<'a> Peers<'a> {
         }
         if let Some(word) = makes_load(workload) {
             return Some(format!(
-                "By the word {word}, {workload} may be there to put load or faults on others."
+                "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
             ));
         }
         if let Some(doubt) = of_another_stage(view, workload) {
@@ -175,7 +175,14 @@ fn makes_load(workload: &Object) -> Option<&str> {
     );
     let images = container::all(references::spec(workload)).map(|each| each.text("image"));
     let mut names = names_in(workload).into_iter().chain(images);
-    names.find_map(|name| Some(harmful.captures(name)?.get(1)?.as_str()))
+    // A command has any words, so only the names of programs count there.
+    let is_such_a_program = pattern!(
+        r"\b(stress-ng|locust|k6 run|jmeter|gatling|vegeta|artillery|fortio|pgbench|sysbench|nmap|masscan|sqlmap|xmrig|stratum\+(tcp|ssl))\b"
+    );
+    let mut arguments = container::all(references::spec(workload)).flat_map(container::argv);
+    names
+        .find_map(|name| Some(harmful.captures(name)?.get(1)?.as_str()))
+        .or_else(|| arguments.find_map(|argument| Some(is_such_a_program.find(argument)?.as_str())))
 }
 
 /// What its author has called the workload and its parts.

@@ -61,8 +61,16 @@ fn has_a_purpose(scene: &Scene, budget: &Object, cases: &[&Case]) -> Option<Stri
         r"\b(no.?(drain|evict|disrupt)\w*|do.?not|block|freeze|frozen|hold|pin(ned)?|lock|peak|sale|launch|event|temp|tmp|incident|cutover|migration)\b"
     );
     let is_its_own = |word: &&str| cases.iter().all(|case| !case.workload.id.name.contains(word));
-    let word = is_an_occasion.find_iter(budget.name()).map(|word| word.as_str()).find(is_its_own)?;
-    Some(format!("By the word {word} in its name, {budget} may be there for an occasion."))
+    if let Some(word) = is_an_occasion.find_iter(budget.name()).map(|word| word.as_str()).find(is_its_own) {
+        return Some(format!("By the word {word} in its name, {budget} may be there for an occasion."));
+    }
+    // A plain budget is named after what it covers.
+    let says_nothing =
+        pattern!("^(pdb|pod|disruption|budget|ha|min|max|(un)?available|availability|default|[0-9]+)$");
+    let is_foreign =
+        |word: &&str| is_its_own(word) && !says_nothing.is_match(word) && !scene.namespace.contains(word);
+    (budget.name().split(['-', '.']).filter(is_foreign).count() > 1)
+        .then(|| format!("{budget} is not named after its workload, so its name may say why it is strict."))
 }
 
 /// Why the budget may be right to hold this workload's Pods for now.

@@ -210,7 +210,7 @@ fn says_so(policy: &Policy) -> Option<String> {
     let selectors = object.at("spec").to_string().replace(&own_namespace, "");
     let said = format!("{} {:?} {annotations:?} {selectors}", object.name(), object.labels());
     let word = pattern!(
-        r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|exfil[a-z]*|incident|breach|emergency|attack|ransom|malware|suspicious|kill.?switch|cut.?(off|over)|maintenance|\b(pci|stop|halt|contain|fenced?|freeze|drill|chaos|(inc|sev|cve|ir)-?[0-9]+)\b"
+        r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|exfil[a-z]*|incident|breach|emergency|attack|ransom|malware|suspicious|kill.?switch|cut.?(off|over)|maintenance|\b(pci|stop|halt|contain|fenced?|freeze|drill|chaos|game.?day|partition|(inc|sev|cve|ir)-?[0-9]+)\b"
     )
     .find(&said)?;
     Some(format!("{object} says \"{}\", so someone may have cut these Pods off on purpose.", word.as_str()))
@@ -220,7 +220,7 @@ fn says_so(policy: &Policy) -> Option<String> {
 fn singles_out(policy: &Policy) -> bool {
     let object = policy.object;
     let picks_some = !object.map("spec.podSelector.matchLabels").is_empty();
-    picks_some && object.items("spec.egress").is_empty() && object.items("spec.ingress").is_empty()
+    picks_some && allows_only_dns(policy) && object.items("spec.ingress").is_empty()
 }
 
 /// Whether someone has written down, for some Pods, what they may reach. What is not on such a list may have been
