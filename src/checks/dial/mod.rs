@@ -13,7 +13,12 @@ use super::calls::Spot;
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::sample;
 
-fn ports(service: &Object) -> Vec<i64> {
+/// A headless Service gives the Pods' own addresses, where any port may be open.
+pub fn lacks_port(service: &Object, port: i64) -> bool {
+    !["None", ""].contains(&service.text("spec.clusterIP")) && !ports(service).contains(&port)
+}
+
+pub fn ports(service: &Object) -> Vec<i64> {
     service.items("spec.ports").iter().filter_map(|port| port.int("port")).collect()
 }
 

@@ -75,12 +75,10 @@ pub fn wrong_port<'a>(
     target: &'a Object,
 ) -> Option<Flaw<'a>> {
     let port = site.port?;
-    let offered = ports(target);
-    // A headless Service gives the Pods' own addresses, where any port may be open.
-    let is_proxied = !["None", ""].contains(&target.text("spec.clusterIP"));
-    if !is_proxied || offered.contains(&port) {
+    if !super::lacks_port(target, port) {
         return None;
     }
+    let offered = ports(target);
     let reads = scene.view.track();
     let backend = Backend::of(scene, target);
     let entries = target.items("spec.ports");

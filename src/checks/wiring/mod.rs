@@ -11,6 +11,7 @@ mod ports;
 mod probes;
 pub mod purpose;
 pub mod routes;
+mod schedules;
 mod selectorless;
 mod services;
 pub mod sockets;
@@ -99,14 +100,18 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         let own: Vec<&Object> = own.map(|(service, _)| service).collect();
         flaws.extend(ports::check(scene, index, &own));
     }
+    let scheduled = schedules::calls(scene);
+    flaws.extend(scheduled.iter().filter_map(schedules::wrong_port));
     for (service, callers) in services.iter().zip(&callers) {
-        if let Some(flaw) = selector(scene, service, !callers.is_empty()) {
+        let is_called =
+            !callers.is_empty() || scheduled.iter().any(|call| call.service.uid() == service.uid());
+        if let Some(flaw) = selector(scene, service, is_called) {
             let held_up = callers.iter().map(|caller| scene.cases[*caller].workload.top);
             flaws.push(flaw.doubts(backlog::doubt(&backlog::among(held_up))));
         }
         flaws.extend(services::scaled_to_zero(scene, service, callers));
         if !flaws.iter().any(|flaw| flaw.finding.object == service.reference()) {
-            flaws.extend(selectorless::dead_end(scene, service, !callers.is_empty()));
+            flaws.extend(selectorless::dead_end(scene, service, is_called));
         }
     }
     for (service, cases) in services.iter().zip(&servers) {

@@ -18,6 +18,9 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
     let local = scene.list(SERVICE).unwrap_or_default();
     let broken: Vec<&Object> = local.iter().filter(|service| is_broken(scene, service, &faults)).collect();
     let last_local_change = last_change(scene, local);
+    if faults.is_empty() {
+        super::schedules::note_failed_calls(scene, &hosts_of(local.iter()), last_local_change);
+    }
     let mut flaws = Vec::new();
     for (index, case) in scene.cases.iter().enumerate() {
         if case.has_ended() || faults.iter().any(|flaw| flaw.cases.contains(&index)) {
@@ -32,7 +35,10 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
             if network_errors::names_any(line, &broken_hosts) {
                 false
             } else if network_errors::names_any(line, &hosts) || line.contains(".svc") {
-                network_errors::is_failure(line) || is_broken_off(line) || is_a_failed_request(line, &hosts)
+                network_errors::is_failure(line)
+                    || is_broken_off(line)
+                    || is_a_gateways_failure(line)
+                    || is_a_failed_request(line, &hosts)
             } else if network_errors::is_dns_failure(line) {
                 !pattern!(r"\w\.(com|net|org|io|dev|app|cloud|internal|example|test|[a-z]{2})\b")
                     .is_match(line)
@@ -40,7 +46,9 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
             } else {
                 !called.is_empty()
                     && broken.is_empty()
-                    && (network_errors::is_about(line, &hosts) || gets_no_http(line))
+                    && (network_errors::is_about(line, &hosts)
+                        || gets_no_http(line)
+                        || is_a_gateways_failure(line))
             }
         };
         let changed =
@@ -85,6 +93,12 @@ fn is_broken_off(line: &str) -> bool {
     )
     .is_match(line)
         || gets_no_http(line)
+}
+
+/// A proxy's access log, where the upstream did not answer: by the status, Envoy's flags or HAProxy's.
+fn is_a_gateways_failure(line: &str) -> bool {
+    pattern!(r#"HTTP/[0-9.]+" (50[24] |503 (U[FHCT]|URX|N[RC])\b)|<NOSRV>.* 503 | 503 .* [sS]C-- "#)
+        .is_match(line)
 }
 
 /// Clients seldom say whom they called when the answer is no HTTP.
