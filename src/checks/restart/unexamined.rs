@@ -12,6 +12,7 @@ use crate::checks::{Scene, network_errors};
 use crate::plan::{Finding, Plan};
 use crate::systems::View;
 use crate::systems::kubernetes::{Json, Object, container, env, mounts, pod};
+use crate::systems::shell;
 use crate::words::{pattern, sample};
 
 pub struct Use<'a> {
@@ -96,9 +97,14 @@ fn reads_at_its_start(view: &View, pod: &Object, container: &Value, path: &str) 
     let mounted = view.optionally(|| container::files(view, namespace, pod.at("spec"), container));
     let mut texts = container::argv(container);
     texts.extend(container::scripts(&mounted, container).iter().map(|script| script.text));
-    let command = texts.join(" ");
-    let mut files = pattern!(r#"(?:(?:^|[\s;&])(?:\.|source) +|\$\( *(?:cat +|< *))"?(/[^\s;)"]+)"#)
-        .captures_iter(&command);
+    // A script may run another.
+    texts.extend(mounted.iter().filter(|file| file.key.ends_with(".sh")).map(|file| file.text));
+    let variables = view.optionally(|| env::values(view, namespace, container));
+    let command = shell::expand(&texts.join(" "), &variables);
+    let mut files = pattern!(
+        r#"(?:(?:^|[\s;&])(?:\.|source) +|(?:\$\(|`) *(?:cat +|< *)|\bread [\w -]+< *)"?(/[^\s;)"`]+)"#
+    )
+    .captures_iter(&command);
     files.any(|file| file[1].starts_with(path))
 }
 
