@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::checks::scene::Case;
 use crate::checks::{Scene, repair};
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, STATEFUL_SET};
-use crate::systems::kubernetes::{Json, Object, container, intent, pod};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, STATEFUL_SET};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod, references};
 use crate::words::pattern;
 
 pub fn doubt<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
@@ -71,10 +71,26 @@ fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
         || scene.lately_logged(case, says_that_it_runs_alone).is_some()
     {
         "its settings or its log say so".to_owned()
+    } else if let Some(doubt) = configured_to_run_alone(scene, spec) {
+        doubt
     } else {
         format!("it is named for a {}", runs_alone.find(top.name())?.as_str())
     };
     Some(format!("{top} would get a second Pod, and may not be able to run twice: {sign}."))
+}
+
+fn configured_to_run_alone(scene: &Scene, spec: &Value) -> Option<String> {
+    let reads = scene.view.track();
+    for reference in references::of(spec).iter().filter(|reference| reference.kind == CONFIG_MAP) {
+        let map =
+            scene.view.if_recorded(|| scene.view.get(&CONFIG_MAP.at(Some(scene.namespace), reference.name)));
+        let Some(map) = map.flatten() else { continue };
+        if map.map("data").into_iter().any(|(key, value)| says_that_it_runs_alone(&format!("{key}={value}")))
+        {
+            return Some(format!("{map} says so"));
+        }
+    }
+    (!reads.unanswered().is_empty()).then(|| "its ConfigMaps could not be read".to_owned())
 }
 
 /// Its arguments, and its variables as `NAME=value`.
@@ -86,7 +102,7 @@ fn settings(spec: &Value) -> impl Iterator<Item = String> {
 
 fn says_that_it_runs_alone(text: &str) -> bool {
     pattern!(
-        r"(?xi) (leader.?elect|cluster(ing|ed)|\bha\b|high.?avail|distributed.?lock)\w*[\ =:]+(is\ )?(false|off|0|disabled)
+        r"(?xi) (leader.?elect|cluster(ing|ed)|\bha\b|high.?avail|distributed.?lock)\w*[\s=:'\x22]+(enabled?[\s=:'\x22]+|is\ )?(false|off|0|disabled)
         | (single.?(ton|node|instance|replica|writer)|standalone)\w*(=(true|1|on|yes)|\ mode)
         | mode[=:]\ ?(standalone|single)
         | (exactly|only|at\ most)\ one\ (replica|instance|copy|pod)"
