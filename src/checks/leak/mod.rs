@@ -80,6 +80,8 @@ pub fn check(scene: &Scene, search: &LeakSearch, repairs: &[String]) -> Result<P
             "{searched}: {}.",
             if rotate.is_empty() && !sightings.is_empty() {
                 "none is there, but something else reads like a credential".into()
+            } else if rotate.is_empty() && leaks.values == 0 {
+                "none is known, and nothing has the form of a credential".into()
             } else if rotate.is_empty() {
                 "none is there".into()
             } else {

@@ -112,6 +112,7 @@ pub fn mask_by_shape(text: &str) -> String {
         url_password(),
         dump_row(),
         pattern!(r"((?i:bearer|authorization: *basic) +)([A-Za-z0-9._~+/=-]{8,})"),
+        pattern!(r#"(?i)(\bcookie\\?["']?[:=] *\[?\\?["']?[\w.-]+=)([^"'\\\]\n]+)"#),
         // In these schemes a login without a password is a token.
         pattern!(r#"(\b(?:https?|rediss?|nats|wss?)://)([^\s:/@"']+)@"#),
         pattern!(r#"([?&](?:sig|key|code|auth|(?i:[a-z-]*signature))=)([^\s&"']+)"#),

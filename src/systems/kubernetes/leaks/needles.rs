@@ -273,6 +273,12 @@ mod tests {
     }
 
     #[test]
+    fn cookies_are_masked() {
+        let masked = crate::plan::redact::Redactor::default().text("> Cookie: theme=dark; id=velvet-otter");
+        assert_eq!(masked, "> Cookie: theme=***");
+    }
+
+    #[test]
     fn a_key_is_found_in_another_case_and_without_its_dashes() {
         let value = "9f3c1ab4-7de0-482c-95b6-e1d07a3f5c28";
         for line in [value.to_uppercase(), value.replace('-', "")] {
@@ -331,6 +337,8 @@ mod tests {
             (r#"config {"apiKey": "vT7qLm29xKp4Rz"}"#.to_owned(), true),
             ("DB_PASSWORD=******** next_token=vT7qLm29xKp4Rz".to_owned(), false),
             ("cannot read password: /run/secrets/vT7qLm29xKp4Rz".to_owned(), false),
+            ("Cookie: theme=dark; sessionid=9f3c1ab47de0482c95b6e1d07a3f5c28".to_owned(), true),
+            ("Cookie: theme=dark; sessionid=[REDACTED]".to_owned(), false),
             ("> Authorization: Bearer [REDACTED]".to_owned(), false),
             ("Authorization: Bearer ************************".to_owned(), false),
         ] {

@@ -14,7 +14,7 @@ pub fn has_a_credential(line: &str) -> bool {
 /// Such as a ServiceAccount's token, or a user's.
 fn has_a_token(line: &str) -> bool {
     pattern!(
-        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|glpat-|xox[abp]-|sk_live_)[\w-]{20,}"
+        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|(?i:cookie\W.*(sess|sid|token|auth)[\w.-]*)=[\w%.+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|glpat-|xox[abp]-|sk_live_)[\w-]{20,}"
     )
     .is_match(line)
 }
