@@ -76,6 +76,8 @@ fn failed_phase(object: &Object) -> Option<Value> {
     // Some operators keep a list of messages.
     let message = object
         .opt("status.message")
+        .or(object.opt("status.error"))
+        .or(object.opt("status.reason"))
         .map_or_else(|| object.strings("status.message").join("; "), str::to_owned);
     Some(json!({
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
@@ -109,7 +111,7 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
                 condition.opt("reason").unwrap_or(condition.text("type")),
                 condition.text("message")
             ))])
-            .advice("Repair what the condition names. The controller's log has more.");
+            .advice("Repair what its status names. The controller's log has more.");
         report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
