@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use data_encoding::BASE32_NOPAD;
 use serde_json::Value;
 
 use crate::words::join;
 
 const SHORTEST_KEY: usize = 12;
 
-/// The forms that a value takes in a longer text: in base64, in another case, and escaped for JSON, HTML or a form.
+/// The forms that a value takes in a longer text: in base64 or base32, in another case, and escaped for JSON, HTML or a form.
 pub fn encodings(value: &str) -> BTreeSet<String> {
     // The characters at the ends of base64 also depend on its neighbours, and are left out.
     let at = |offset: usize| {
@@ -37,6 +38,9 @@ pub fn encodings(value: &str) -> BTreeSet<String> {
     }
     // Programs normalise hex keys and UUIDs. Plain words in another case are too often a name.
     if value.len() >= SHORTEST_KEY && value.contains(|letter: char| letter.is_ascii_digit()) {
+        // As a TOTP seed is given out. The last letter depends on what follows.
+        let seed = BASE32_NOPAD.encode(value.as_bytes());
+        forms.insert(seed[..value.len() * 8 / 5].to_owned());
         for spelling in [value.to_owned(), value.replace('-', "")] {
             forms.extend([spelling.to_uppercase(), spelling.to_lowercase()]);
         }

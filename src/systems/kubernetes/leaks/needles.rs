@@ -273,6 +273,14 @@ mod tests {
     }
 
     #[test]
+    fn a_seed_is_found_as_base32() {
+        assert_eq!(
+            found("TOTP_SECRET", "12345678901234567890", "seed GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"),
+            [true]
+        );
+    }
+
+    #[test]
     fn cookies_are_masked() {
         let masked = crate::plan::redact::Redactor::default().text("> Cookie: theme=dark; id=velvet-otter");
         assert_eq!(masked, "> Cookie: theme=***");
