@@ -8,11 +8,12 @@ use crate::checks::mend::Flaw;
 use crate::plan::{Finding, Kind, Severity};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::{Json, Object};
-use crate::words::{excerpt, join};
+use crate::words::{excerpt, join, sample};
 
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(10);
 
 pub const INGRESS: Kind = Kind::new("networking.k8s.io/v1", "Ingress", "ingresses");
+const INGRESS_CLASS: Kind = Kind::new("networking.k8s.io/v1", "IngressClass", "ingressclasses");
 
 /// The `service` of each of an Ingress's backends.
 pub fn backends(ingress: &Object) -> Vec<&Value> {
@@ -87,6 +88,26 @@ fn missing_certificate<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'
     Some(Flaw::new(finding.advice("Have the certificate issued, or correct the name."), None))
 }
 
+/// Some controllers serve a class that is no object, and then they give the Ingress an address.
+fn missing_class<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
+    let name = ingress.opt("spec.ingressClassName")?;
+    if scene.view.is_scan() || !ingress.items("status.loadBalancer.ingress").is_empty() {
+        return None;
+    }
+    let classes = scene.view.if_recorded(|| scene.view.list_all(INGRESS_CLASS))?;
+    if classes.is_empty() || classes.iter().any(|class| class.name() == name) {
+        return None;
+    }
+    let summary = format!("{ingress} is for IngressClass {name}, which does not exist");
+    let finding = Finding::fault("route", ingress.reference(), summary)
+        .evidence([format!(
+            "it has no address, and the cluster has {}",
+            sample(classes.iter().map(Object::name))
+        )])
+        .advice("Correct its ingressClassName, or install that controller.");
+    Some(Flaw::new(finding, None))
+}
+
 /// Ingresses and Gateway API routes that name a Service or a port that is not there.
 pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
     // A file of objects that has no Ingress has none to be wrong.
@@ -99,6 +120,7 @@ pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
     let mut flaws = Vec::new();
     for ingress in ingresses.into_iter().flatten() {
         flaws.extend(missing_certificate(scene, ingress));
+        flaws.extend(missing_class(scene, ingress));
         for backend in backends(ingress) {
             let port = backend["port"].get("name").unwrap_or(backend.at("port.number"));
             flaws.extend(leads_nowhere(services, ingress, backend.text("name"), port));

@@ -36,6 +36,12 @@ pub const NEEDS: &[Need] = &[
         "ingresses.networking.k8s.io httproutes.gateway.networking.k8s.io grpcroutes.gateway.networking.k8s.io",
         "What sends traffic from outside to a Service.",
     ),
+    Need::read(
+        Scope::Cluster,
+        "list",
+        "ingressclasses.networking.k8s.io",
+        "Whether a controller serves an Ingress that has no address.",
+    ),
     SOCKETS,
     needs::MEND,
     needs::VOLUMES,
