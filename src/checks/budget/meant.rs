@@ -6,6 +6,7 @@ use jiff::civil::Date;
 use super::{Budget, draining};
 use crate::checks::replaceable::{self, CommonAnnotations};
 use crate::checks::scene::Case;
+use crate::checks::wiring::sockets;
 use crate::checks::{Scene, caution, repair, restart, symptoms};
 use crate::plan::Path;
 use crate::systems::kubernetes::kinds::{AUTOSCALER, CONFIG_MAP, NODE};
@@ -93,6 +94,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     doubts.extend(replaceable::held_by_clients(scene.view, top, template));
     if !scene.view.is_scan() {
         doubts.extend(at_its_most(scene, top));
+        doubts.extend(one_has_stopped_serving(scene, case));
     }
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
@@ -127,6 +129,29 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
         doubts.push(format!("{top} was scaled by hand, so it may be its replicas that are too few."));
     }
     doubts
+}
+
+/// Without a readiness probe, a Pod whose server has died counts as healthy.
+fn one_has_stopped_serving(scene: &Scene, case: &Case) -> Option<String> {
+    const PODS_COMPARED: usize = 5;
+    let unprobed = case.workload.spec().items("containers").iter().filter(|each| !each.has("readinessProbe"));
+    for port in unprobed.flat_map(sockets::declared) {
+        let mut listeners = 0;
+        let mut silent = None;
+        for pod in case.workload.active_pods().take(PODS_COMPARED) {
+            if scene.view.if_recorded(|| sockets::listening(scene, pod))?.contains(&port) {
+                listeners += 1;
+            } else {
+                silent = Some(pod);
+            }
+        }
+        if let Some(pod) = silent.filter(|_| listeners > 0) {
+            return Some(format!(
+                "{pod} is Ready and does not listen on port {port}, so there may be no Pod to spare."
+            ));
+        }
+    }
+    None
 }
 
 /// Such a workload has no Pod to spare.

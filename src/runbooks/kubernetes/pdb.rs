@@ -43,7 +43,7 @@ pub const NEEDS: &[Need] = &[
         Scope::Namespace,
         "get create",
         "pods/exec",
-        "The same, where that configuration has been written since.",
+        "The same, where that configuration has been written since, and whether each Pod with no probe listens.",
     ),
     Need::write(Scope::Namespace, "patch", "deployments.apps", "To roll back a bad image."),
     Need::write(
