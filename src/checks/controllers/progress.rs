@@ -76,8 +76,9 @@ pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object])
         let entries =
             object.items("metadata.managedFields").iter().filter(|it| it["subresource"] != "status");
         let waited = entries.filter_map(|it| it.time("time")).max().map(|time| survey.scene.view.since(time));
-        let is_overdue =
-            waited.is_some_and(|it| it > OPERATOR_PATIENCE) || (later.is_some() && object.kind.is_built_in());
+        let is_overdue = waited.is_some_and(|it| it > OPERATOR_PATIENCE)
+            || stopped_operator(survey, &object.kind).is_some()
+            || (later.is_some() && object.kind.is_built_in());
         let since = waited.map_or(String::new(), |it| format!(", written {} ago", age(it)));
         let line = format!("{object} is at generation {generation}{since}; its status is of {seen}");
         behind
