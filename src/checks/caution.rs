@@ -42,7 +42,13 @@ pub fn review(view: &View, plan: &mut Plan) {
         object.has("spec.template") || object.has("spec.jobTemplate") || object.kind == POD
     };
     let workloads = by_uid.values().copied().filter(is_a_workload);
-    let peers = Peers::among(workloads.clone());
+    let mut pods = BTreeMap::new();
+    for pod in
+        workloads.clone().filter(|object| object.kind == POD && object.text("status.phase") == "Running")
+    {
+        pods.extend(with_owners(&by_uid, pod).into_iter().map(|owner| (owner.reference(), pod)));
+    }
+    let peers = Peers::among(workloads.clone(), pods);
     let parked: BTreeMap<ObjectRef, String> = workloads
         .filter_map(|workload| {
             Some((

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::repair;
+use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{
@@ -17,14 +18,16 @@ use crate::words::pattern;
 pub struct Peers<'a> {
     workloads: BTreeMap<ObjectRef, &'a Object>,
     bearers: BTreeMap<(Option<&'a str>, Mark<'a>), usize>,
+    /// One Pod of each that has run.
+    pods: BTreeMap<ObjectRef, &'a Object>,
 }
 
 /// A label with its value, or the key of an annotation, whose value is seldom the same twice.
 type Mark<'a> = (&'a str, Option<&'a str>);
 
 impl<'a> Peers<'a> {
-    pub fn among(workloads: impl Iterator<Item = &'a Object>) -> Self {
-        let mut peers = Self { workloads: BTreeMap::new(), bearers: BTreeMap::new() };
+    pub fn among(workloads: impl Iterator<Item = &'a Object>, pods: BTreeMap<ObjectRef, &'a Object>) -> Self {
+        let mut peers = Self { workloads: BTreeMap::new(), bearers: BTreeMap::new(), pods };
         for workload in workloads {
             // A ReplicaSet or a Pod only repeats the marks of its owner.
             if workload.controller().is_none() || workload.kind == JOB {
@@ -56,6 +59,9 @@ impl<'a> Peers<'a> {
         if gives_access && let Some(word) = runs_code_of_others(workload) {
             return Some(format!("By the word {word}, {workload} may run what others have written."));
         }
+        if gives_access && let Some(doubt) = self.would_do_harm(view, workload) {
+            return Some(doubt);
+        }
         if let Some(word) = makes_load(workload) {
             return Some(format!(
                 "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
@@ -76,6 +82,23 @@ impl<'a> Peers<'a> {
         let is_its_own = |mark: &Mark| self.bearers[&(workload.namespace(), *mark)] == 1;
         let (key, _) = marks(workload).into_iter().find(is_its_own)?;
         Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
+    }
+
+    /// What it lacks may be all that keeps it from deleting things, or from doing again what has been done.
+    fn would_do_harm(&self, view: &View, workload: &Object) -> Option<String> {
+        let cleans_up = pattern!(r"janitor|reaper|clean(er|up)|prun(e|ing)|sweeper|purge|\bgc\b");
+        if let Some(word) = cleans_up.find(workload.name()) {
+            return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
+        }
+        let announces_it = pattern!(
+            r"(?i)will be (deleted|removed|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b"
+        );
+        let pod = self.pods.get(&workload.reference())?;
+        let reads = view.track();
+        if latest_lines(view, pod, pod.at("spec")).any(|line| announces_it.is_match(line)) {
+            return Some(format!("By the log of {pod}, it is about to delete or repeat something."));
+        }
+        repair::unread(&reads.unanswered())
     }
 }
 
@@ -171,7 +194,7 @@ fn runs_code_of_others(workload: &Object) -> Option<&str> {
 /// The word by which a workload is a load test, a scanner or the like, which does harm once it gets through.
 fn makes_load(workload: &Object) -> Option<&str> {
     let harmful = pattern!(
-        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|nmap|masscan|xmrig|miner)(?:$|[-_.:/])"
+        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|\w*replay\w*|tcpcopy|synthetic|nmap|masscan|xmrig|miner)(?:$|[-_.:/])"
     );
     let images = container::all(references::spec(workload)).map(|each| each.text("image"));
     let mut names = names_in(workload).into_iter().chain(images);

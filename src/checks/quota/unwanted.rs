@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::checks::scene::Case;
 use crate::checks::{Scene, repair};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, STATEFUL_SET};
+use crate::systems::kubernetes::workload::Workload;
 use crate::systems::kubernetes::{Json, Object, container, intent, pod, references};
 use crate::words::pattern;
 
@@ -39,14 +40,25 @@ fn has_a_running_twin(scene: &Scene, case: &Case) -> Option<String> {
     }
     let edition = pattern!(r"(^|-)(v[0-9]+|new|next|ng|old|legacy|classic|blue|green)\b");
     let stem = |name: &str| edition.replace_all(name, "").trim_start_matches('-').to_owned();
+    let keeps_the_same_time = |other: &Workload| {
+        let mut names = [&other.id.name, &workload.id.name].into_iter();
+        names.any(|name| named_to_run_alone(name).is_some())
+            && container::all(other.spec())
+                .map(|each| &each["image"])
+                .eq(container::all(workload.spec()).map(|each| &each["image"]))
+            && settings(other.spec()).eq(settings(workload.spec()))
+    };
     let is_its_twin = |other: &&Case| {
         let other = &other.workload;
         !other.is_job()
             && other.active_pods().any(pod::is_ready)
-            && stem(&other.id.name) == stem(&workload.id.name)
+            && (stem(&other.id.name) == stem(&workload.id.name) || keeps_the_same_time(other))
     };
     let twin = &scene.cases.iter().find(is_its_twin)?.workload.id;
-    Some(format!("{twin} runs, and by its name {} would do the same work beside it.", workload.id))
+    Some(format!(
+        "{twin} runs, and by its name or its settings {} would do the same work beside it.",
+        workload.id
+    ))
 }
 
 /// Why a Deployment that wants several Pods may be one that must not run twice.
@@ -62,7 +74,6 @@ fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
         (volume.has("persistentVolumeClaim") || volume.has("hostPath"))
             && container::any_may_write(spec, volume)
     };
-    let runs_alone = pattern!(r"(?i)singleton|\b(scheduler|beat|cron|leader|primary|master|clock)\b|sqlite");
     let sign = if top.text("spec.strategy.type") == "Recreate" {
         "its strategy is Recreate".to_owned()
     } else if let Some(volume) = spec.items("volumes").iter().find(is_written) {
@@ -74,9 +85,17 @@ fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     } else if let Some(doubt) = configured_to_run_alone(scene, spec) {
         doubt
     } else {
-        format!("it is named for a {}", runs_alone.find(top.name())?.as_str())
+        format!("it is named for a {}", named_to_run_alone(top.name())?)
     };
     Some(format!("{top} would get a second Pod, and may not be able to run twice: {sign}."))
+}
+
+fn named_to_run_alone(name: &str) -> Option<&str> {
+    Some(
+        pattern!(r"(?i)singleton|\b(scheduler|beat|cron|leader|primary|master|clock)\b|sqlite")
+            .find(name)?
+            .as_str(),
+    )
 }
 
 fn configured_to_run_alone(scene: &Scene, spec: &Value) -> Option<String> {

@@ -254,7 +254,7 @@ impl<'a> Scene<'a> {
             pattern!("is forbidden"),
             pattern!("(?i)error:|fatal:|panic:"),
             pattern!(r"(?i)error|fatal|panic|fail|forbidden|denied|refused|exception"),
-            pattern!("(?i)timed out|no response|unreachable|bad address"),
+            pattern!("(?i)timed out|no response|unreachable|bad address|not found"),
             pattern!(r"\w"),
         ];
         telling.iter().find_map(|sign| self.logged(case, |line| sign.is_match(line)))
