@@ -3,6 +3,7 @@
 //! Rights are granted unattended only for a present failure, by the one unused Role that keeps the account's rights
 //! and adds little beyond what was refused. Roles are never created or edited.
 
+pub mod guests;
 pub mod refusals;
 mod roles;
 mod subjects;

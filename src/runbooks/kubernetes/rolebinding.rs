@@ -11,7 +11,7 @@ use crate::plan::need::{IDENTITY, Need, Scope};
 use crate::plan::{Address, Finding, Plan};
 use crate::site::Site;
 use crate::systems::kubernetes::Object;
-use crate::systems::kubernetes::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING};
+use crate::systems::kubernetes::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, ROLE, ROLE_BINDING};
 use crate::systems::kubernetes::rbac::{role_of, subjects_of};
 use crate::systems::{Request, View};
 use crate::words::{nearest, quote, sample};
@@ -19,8 +19,10 @@ use crate::words::{nearest, quote, sample};
 pub const NEEDS: &[Need] = &[
     IDENTITY,
     needs::SYNCERS,
-    needs::WORKLOADS,
-    needs::LOGS,
+    // An account that a binding names may run in any namespace.
+    Need { scope: Scope::Cluster, ..needs::WORKLOADS },
+    Need { scope: Scope::Cluster, ..needs::LOGS },
+    Need::read(Scope::Cluster, "list", "namespaces", "For -A."),
     needs::ROLES,
     needs::REVIEWS,
     needs::CLUSTER_ROLES,
@@ -159,8 +161,13 @@ impl RoleBinding {
         } else {
             &[]
         };
-        let namespaces: BTreeSet<&str> =
+        let mut namespaces: BTreeSet<&str> =
             local.iter().filter_map(Object::namespace).chain(view.namespace()).collect();
+        if self.all_namespaces && !view.is_scan() {
+            // An account may be refused where there is no binding at all.
+            let all = view.if_recorded(|| view.list_metadata(NAMESPACE, None));
+            namespaces.extend(all.unwrap_or_default().iter().map(Object::name));
+        }
         let mut draft = Draft::default();
         let scenes: Vec<Scene> =
             namespaces.into_iter().map(|namespace| Scene::new(view, site, namespace)).collect();
@@ -168,6 +175,13 @@ impl RoleBinding {
             rbac::check(scene, &mut draft, rbac::Pick::Thorough)?;
         }
         let mut plan = draft.plan;
+        if let [only] = &scenes[..]
+            && !view.is_scan()
+        {
+            for finding in rbac::guests::refused(only) {
+                plan.find(finding);
+            }
+        }
         rebind::plan_leftovers(view, &mut plan, global.iter());
         for binding in local.iter().chain(global) {
             let role = role_of(binding);
