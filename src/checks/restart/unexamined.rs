@@ -11,6 +11,7 @@ use crate::checks::scene::latest_lines;
 use crate::checks::{Scene, network_errors};
 use crate::plan::{Finding, Plan};
 use crate::systems::View;
+use crate::systems::kubernetes::exec::Environment;
 use crate::systems::kubernetes::{Json, Object, container, env, mounts, pod};
 use crate::systems::shell;
 use crate::words::{pattern, sample};
@@ -157,6 +158,9 @@ fn removed_keys(view: &View, survey: &Survey, pod: &Object, target: &Target) {
                 let field = if source.kind.name == "Secret" { "secretRef" } else { "configMapRef" };
                 entry[field]["name"] == source.name()
             }) else {
+                if status.has("state.running") {
+                    removed_source(view, survey, pod, container, entry);
+                }
                 continue;
             };
             let is_for_all = matches!(target, Target::Namespace);
@@ -170,15 +174,7 @@ fn removed_keys(view: &View, survey: &Survey, pod: &Object, target: &Target) {
             let Some(running) = (if is_for_all { view.if_recorded(enter) } else { enter() }) else {
                 continue;
             };
-            let configured = env::configured(view, pod.namespace().unwrap_or_default(), container);
-            let is_explained = |variable: &str| {
-                !variable.starts_with(entry.text("prefix"))
-                    || configured.variables.contains_key(variable)
-                    || container.items("env").iter().any(|declared| declared["name"] == variable)
-                    || is_from_runtime(variable, running.get(variable))
-            };
-            let mut others: Vec<&String> =
-                running.values.keys().filter(|variable| !is_explained(variable)).collect();
+            let mut others = undefined(view, pod, container, entry, running);
             let has_started_since = |other: &&Object| {
                 other.controller() == pod.controller()
                     && pod::statuses(other).any(|(status, _)| {
@@ -205,6 +201,58 @@ fn removed_keys(view: &View, survey: &Survey, pod: &Object, target: &Target) {
             }
         }
     }
+}
+
+/// An optional source that is not there may never have been. That it was shows in a newer Pod, which lacks its keys.
+fn removed_source(
+    view: &View,
+    survey: &Survey,
+    pod: &Object,
+    container: &Value,
+    entry: &Value,
+) -> Option<()> {
+    let workload = &survey.case.workload;
+    let name = container.text("name");
+    let siblings = workload.active_pods().filter(|other| {
+        other.controller() == pod.controller()
+            && workload.is_current(other) == workload.is_current(pod)
+            && pod::statuses(other).any(|(status, _)| status["name"] == name && status.has("state.running"))
+    });
+    let newest =
+        siblings.max_by_key(|other| other.created()).filter(|other| other.created() > pod.created())?;
+    let running = view.if_recorded(|| view.environment(pod, name, Vec::new()))?;
+    let fresh = view.if_recorded(|| view.environment(newest, name, Vec::new()))?;
+    let mut lost = undefined(view, pod, container, entry, running);
+    lost.retain(|variable| !fresh.values.contains_key(*variable));
+    if !lost.is_empty() {
+        view.cannot_see(
+            format!("tell which Pods of {} have the right environment", workload.id),
+            format!(
+                "a source of its envFrom is not there, and older Pods have {}, which the newest lacks. \
+                 Restore the source, or restart the workload.",
+                sample(lost)
+            ),
+        );
+    }
+    Some(())
+}
+
+/// The variables of a running container that nothing defines now, and that this `entry` of `envFrom` may have given.
+fn undefined<'e>(
+    view: &View,
+    pod: &Object,
+    container: &Value,
+    entry: &Value,
+    running: &'e Environment,
+) -> Vec<&'e String> {
+    let configured = env::configured(view, pod.namespace().unwrap_or_default(), container);
+    let is_explained = |variable: &str| {
+        !variable.starts_with(entry.text("prefix"))
+            || configured.variables.contains_key(variable)
+            || container.items("env").iter().any(|declared| declared["name"] == variable)
+            || is_from_runtime(variable, running.get(variable))
+    };
+    running.values.keys().filter(|variable| !is_explained(variable)).collect()
 }
 
 /// Set by the container runtime, by a shell, or by the kubelet for each Service.
