@@ -23,7 +23,6 @@ pub fn doubts<'a>(
     if let Some(other) = candidates.iter().find(is_another) {
         doubts.push(format!("{other} has that port too, and the address may have been its."));
     }
-    doubts.extend(is_labelled_for_another(scene, case, service));
     doubts.extend(throws_data_away(scene, service));
     doubts.extend(claim_of_a_lost_server(scene));
     let users = other_callers(scene, case, service);
@@ -34,7 +33,7 @@ pub fn doubts<'a>(
 }
 
 /// A name or a label such as `ratelimit-redis`, `component: page-cache` or `instance: grafana`, with a word that the caller has nowhere.
-fn is_labelled_for_another<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
+pub fn is_labelled_for_another<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
     let caller = &scene.cases[case].workload;
     let (name, spec, own_labels) = (&caller.id.name, caller.spec(), caller.all_labels());
     let own_words =

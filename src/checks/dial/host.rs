@@ -130,6 +130,8 @@ pub fn no_service<'a>(
         flaw.doubts.extend(rival(scene, case, site, meant, &candidates, &own_names));
         flaw.doubts.extend(is_another_server(scene, name, meant));
         flaw.doubts.extend(of_another_application(scene, case, meant));
+        flaw.doubts.extend(address::is_labelled_for_another(scene, case, meant));
+        flaw.doubts.extend(has_other_databases(scene, case, meant));
         flaw.doubts.extend(is_no_data_store(site, name, meant));
     }
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
@@ -191,6 +193,22 @@ fn of_another_application<'a>(scene: &Scene<'a>, case: usize, service: &'a Objec
         wiring::serving(scene, service).into_iter().map(|index| scene.cases[index].workload.all_labels());
     let theirs = servers.chain([service.labels()]).filter_map(application).find(|theirs| *theirs != own)?;
     Some(format!("{service} is part of {theirs}, and its caller of {own}."))
+}
+
+/// The server is set up with a database, and the caller with another.
+fn has_other_databases<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
+    let databases = |index: usize| -> Vec<&str> {
+        let variables = container::all(scene.cases[index].workload.spec()).flat_map(|each| each.items("env"));
+        let names_one = pattern!("(_DB|DATABASE|DB_?NAME|DATABASE_NAME)$");
+        variables
+            .filter(|variable| names_one.is_match(variable.text("name")))
+            .filter_map(|variable| variable.opt("value"))
+            .collect()
+    };
+    let own = databases(case);
+    let theirs: Vec<&str> = wiring::serving(scene, service).into_iter().flat_map(databases).collect();
+    let differ = !own.is_empty() && !theirs.is_empty() && !own.iter().any(|name| theirs.contains(name));
+    differ.then(|| format!("The server behind {service} is set up with another database than its caller."))
 }
 
 /// Another server of the same kind that the caller may mean as well.
