@@ -41,7 +41,7 @@ pub fn encodings(value: &str) -> BTreeSet<String> {
         // As a TOTP seed is given out. The last letter depends on what follows.
         let seed = BASE32_NOPAD.encode(value.as_bytes());
         forms.insert(seed[..value.len() * 8 / 5].to_owned());
-        for spelling in [value.to_owned(), value.replace('-', "")] {
+        for spelling in [value.to_owned(), value.replace(['-', ' '], "")] {
             forms.extend([spelling.to_uppercase(), spelling.to_lowercase()]);
         }
     }

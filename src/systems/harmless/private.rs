@@ -31,7 +31,7 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     let is_no_setting = pattern!(r"^(\p{L}+[ ,]+){2,}\p{L}+$|^[0-9][0-9 -]{10,}$").is_match(value)
         || (pattern!(r"^[\w+@-]+$").is_match(value) && !is_plain(value));
     let is_whole = names_a_secret(key)
-        || pattern!("(?i)key$|webhook|root$|admin$").is_match(key)
+        || pattern!("(?i)key$|seed$|webhook|root$|admin$").is_match(key)
         || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
     let mut parts: Vec<&str> = passwords_in_urls(value).chain(passwords_in(value)).collect();
     parts.extend(passwords_by_place(value));

@@ -273,7 +273,8 @@ mod tests {
     }
 
     #[test]
-    fn a_seed_is_found_as_base32() {
+    fn a_seed_is_found_as_base32_and_without_its_spaces() {
+        assert_eq!(found("seed", "kzxw 6ytb onqx e3dj", "otpauth://totp/bot?x=KZXW6YTBONQXE3DJ"), [true]);
         assert_eq!(
             found("TOTP_SECRET", "12345678901234567890", "seed GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"),
             [true]
@@ -347,6 +348,8 @@ mod tests {
             ("cannot read password: /run/secrets/vT7qLm29xKp4Rz".to_owned(), false),
             ("Cookie: theme=dark; sessionid=9f3c1ab47de0482c95b6e1d07a3f5c28".to_owned(), true),
             ("Cookie: theme=dark; sessionid=[REDACTED]".to_owned(), false),
+            ("otpauth://totp/bot?issuer=acme&secret=KZXW6YTBONQXE3DJM5UGK4TF".to_owned(), true),
+            ("+ lftp -u reports,vT7qLm29xKp4Rz files".to_owned(), true),
             ("> Authorization: Bearer [REDACTED]".to_owned(), false),
             ("Authorization: Bearer ************************".to_owned(), false),
         ] {
