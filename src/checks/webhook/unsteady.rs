@@ -150,8 +150,13 @@ pub fn note_errors(view: &View, hook: Hook) {
     let ends_a_request = pattern!(
         r#"panic serving|Observed a panic|^Traceback |POST \S*\?timeout=\S+ HTTP/[0-9.]+" [45][0-9]{2}\b|(?i)(body|entity|payload) too large"#
     );
+    let is_its_own_trouble = pattern!(
+        r"(?i)no such file|permission denied|nil pointer|null ?pointer|out of (range|memory)|unmarshal|decod(e|ing)|deadline exceeded|internal (server )?error"
+    );
     let is_an_error = |line: &str| {
-        ends_a_request.is_match(line) || (untried.is_some() && network_errors::is_failed_work(line))
+        let is_no_denial =
+            untried.is_some() || is_its_own_trouble.is_match(line) || network_errors::is_failure(line);
+        ends_a_request.is_match(line) || (is_no_denial && network_errors::is_failed_work(line))
     };
     let changed = last_change(view, hook);
     let is_fresh = |time: Timestamp| {
