@@ -38,7 +38,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         ("NotReady" | "Unavailable", "True") => {
             has_failed || reason.ends_with("Exception") || (lasted > FAR_TOO_LONG && !is_meant)
         }
-        (kind, status) if pattern!("Fail|Error|Invalid|Degraded|Stalled|Unhealthy").is_match(kind) => {
+        (kind, status) if pattern!("Fail|[Ee]rror|Invalid|Degraded|Stalled|Unhealthy").is_match(kind) => {
             // Argo CD's conditions have no status, and are there only while they hold.
             ["True", ""].contains(&status)
         }
@@ -78,7 +78,10 @@ fn failed_phase(object: &Object) -> Option<Value> {
         .opt("status.message")
         .or(object.opt("status.error"))
         .or(object.opt("status.reason"))
-        .map_or_else(|| object.strings("status.message").join("; "), str::to_owned);
+        .map_or_else(
+            || [object.strings("status.message"), object.strings("status.messages")].concat().join("; "),
+            str::to_owned,
+        );
     Some(json!({
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
         "lastTransitionTime": writes.filter_map(|entry| entry.time("time")).max(),
