@@ -64,6 +64,8 @@ struct Foreign<'a> {
     attended: bool,
     /// The search for its controller was complete, and found none.
     abandoned: bool,
+    /// The workload that seems to be its controller, if that runs.
+    controller: Option<&'a Object>,
 }
 
 impl<'a> Walk<'a> {
@@ -161,6 +163,7 @@ impl<'a> Walk<'a> {
                 evidence: format!("{name}{added}: {}", sync.clone().unwrap_or_else(|| owner.describe())),
                 attended: matches!(owner, Owner::Alive(_) | Owner::Outside(_)) || sync.is_some(),
                 abandoned: matches!(owner, Owner::NotFound) && sync.is_none(),
+                controller: if let Owner::Alive(workload) = owner { Some(workload) } else { None },
             });
         }
         holds
@@ -253,6 +256,9 @@ impl<'a> Walk<'a> {
                 .next();
             let state = state.map_or("it is shutting down", String::as_str);
             self.note_a_long_grace_period(object);
+            for controller in holds.foreign.iter().filter_map(|hold| hold.controller) {
+                owner::note_its_failures(self.view, controller, object);
+            }
             self.plan.leave_alone(object.reference(), format!("its deletion is under way; {state}"));
             return None;
         }

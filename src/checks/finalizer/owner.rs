@@ -18,7 +18,7 @@ use crate::systems::kubernetes::kinds::{
 };
 use crate::systems::kubernetes::workload::{self, Workload};
 use crate::systems::kubernetes::{Json, Object, container, pod, rbac, references};
-use crate::words::pattern;
+use crate::words::{excerpt, pattern};
 
 /// Words that say nothing about which controller is meant.
 const COMMON: [&str; 22] = [
@@ -210,6 +210,24 @@ fn one_that_logs_of<'a>(view: &View<'a>, object: &Object, outsiders: &[&Object])
         }
     }
     None
+}
+
+/// A deletion that is young is no all-clear if its controller says that it fails at it.
+pub fn note_its_failures(view: &View, controller: &Object, object: &Object) {
+    let Some(namespace) = controller.namespace().filter(|_| !view.is_scan()) else { return };
+    let is_about_it =
+        |line: &&str| network_errors::is_any_error(line) && network_errors::names_any(line, &[object.name()]);
+    let workloads = view.if_recorded(|| workload::list(view, namespace));
+    let own = workloads.iter().filter(|workload| workload.top.uid() == controller.uid());
+    for pod in own.flat_map(Workload::active_pods).take(MOST_CANDIDATES) {
+        if let Some(line) = latest_lines(view, pod, pod.at("spec")).find(is_about_it) {
+            view.cannot_see(
+                format!("tell whether {object} will go"),
+                format!("{} logs: {}", pod.name(), excerpt(line)),
+            );
+            return;
+        }
+    }
 }
 
 /// A managed cluster shows no Pod for its control plane, nor for its provider's controllers.
