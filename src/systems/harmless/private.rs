@@ -131,12 +131,15 @@ fn is_an_ordinary_word(text: &str) -> bool {
     pattern!("^[A-Z]?[a-z]{1,11}$").is_match(text)
 }
 
-/// The ways in which programs print a list of bytes.
-pub fn as_numbers(value: &str) -> Vec<String> {
+/// The ways in which programs print a list of bytes or of characters.
+pub fn as_lists(value: &str) -> Vec<String> {
     let digits = hex(value.as_bytes());
     let mut forms = vec![digits.to_uppercase(), digits];
     for separator in [" ", ",", ", "] {
         forms.push(join(value.bytes(), separator));
+    }
+    for separator in [" ", ",", ", ", "', '", r#"",""#, r#"", ""#] {
+        forms.push(join(value.chars(), separator));
     }
     for separator in [" ", ":", ", 0x", r"\x"] {
         forms.push(join(value.bytes().map(|byte| format!("{byte:02x}")), separator));

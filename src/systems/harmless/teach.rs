@@ -17,7 +17,7 @@ use crate::words::{is_mixed, is_plain, pattern, sample};
 const MOST_PARTS: usize = 100;
 const MOST_QUOTABLE: usize = 1000;
 
-const LONGEST_AS_NUMBERS: usize = 200;
+const LONGEST_AS_A_LIST: usize = 200;
 
 /// A certificate is shown to whoever connects.
 pub fn is_only_certificates(text: &str) -> bool {
@@ -159,8 +159,8 @@ fn teach(object: &Value, redactor: &Redactor) {
                 for form in private::disguises(part) {
                     redactor.learn(&form);
                 }
-                if part.len() <= LONGEST_AS_NUMBERS {
-                    for form in private::as_numbers(part) {
+                if part.len() <= LONGEST_AS_A_LIST {
+                    for form in private::as_lists(part) {
                         redactor.suspect(&form);
                     }
                 }

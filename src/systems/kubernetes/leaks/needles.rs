@@ -51,7 +51,7 @@ impl Needles {
                     }
                     let mut encoded = private::disguises(part);
                     encoded.extend(encodings(part));
-                    encoded.extend(private::as_numbers(part));
+                    encoded.extend(private::as_lists(part));
                     if let Some(own) = unescaped_pieces(part).filter(|own| own.len() > 1) {
                         let longest = own.iter().max_by_key(|piece| piece.len()).cloned().unwrap_or_default();
                         pieces.insert(patterns.len() + encoded.len(), own);
@@ -279,6 +279,15 @@ mod tests {
             found("TOTP_SECRET", "12345678901234567890", "seed GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ"),
             [true]
         );
+    }
+
+    #[test]
+    fn a_value_is_found_as_a_list_of_characters() {
+        let value = "Vq7mZx91kT";
+        let quoted = format!("{:?}", Vec::from_iter(value.chars()));
+        for line in [quoted.replace('\'', ""), quoted.replace('\'', "\""), quoted] {
+            assert_eq!(found("password", value, &line), [true], "{line}");
+        }
     }
 
     #[test]
