@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::progress::is_at_rest;
 use super::{Survey, is_custom, report};
-use crate::checks::Scene;
 use crate::checks::finalizer::owner::{self, Owner};
 use crate::checks::scene::Case;
+use crate::checks::{Scene, network_errors};
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::{Json, Object, pod, rbac};
@@ -55,8 +55,8 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
     Ok(())
 }
 
-/// A loop that cannot read its objects, or fails on one each time, stays Ready. These are the words of client-go,
-/// controller-runtime and the API server.
+/// A loop that cannot read its objects, or fails on one each time, stays Ready. The words of client-go and
+/// controller-runtime show that it is one, whatever its name.
 fn keeps_failing<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Finding> {
     let top = case.workload.top;
     if !is_named_as_one(top) && case.workload.spec().opt("serviceAccountName").is_none() {
@@ -66,7 +66,8 @@ fn keeps_failing<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Finding> {
         // Two writes that cross are retried, and that is how it should be.
         !line.contains("the object has been modified")
             && (pattern!(r"Failed to (watch|list)\b|Reconciler error|Observed a panic").is_match(line)
-                || (is_named_as_one(top) && !rbac::refusals(line).is_empty()))
+                || (is_named_as_one(top)
+                    && (network_errors::is_failed_work(line) || !rbac::refusals(line).is_empty())))
     };
     let evidence = scene.ongoing_failure(case, None, is_a_failure)?;
     let finding =
