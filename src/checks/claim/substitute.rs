@@ -26,8 +26,9 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         && let Some(volume) =
             free_volumes(broken, class).into_iter().find(|volume| is_for_another(volume, claim, class))
     {
-        doubts
-            .push(format!("It may bind to {volume}, which by its name or its labels is for something else."));
+        doubts.push(format!(
+            "It may bind to {volume}, which by its name, labels, size or path is for something else."
+        ));
     }
     for mode in claim.strings("spec.accessModes").into_iter().filter(|mode| mode.ends_with("Many")) {
         if !has_given(&|volume| volume.strings("spec.accessModes").contains(&mode)) {
@@ -144,7 +145,22 @@ pub(super) fn own_volume<'a>(broken: &Broken<'a>, class: &Object) -> Option<&'a 
 }
 
 fn is_for_another(volume: &Object, claim: &Object, class: &Object) -> bool {
-    has_foreign_marks(volume, claim) || !is_named_for_nobody(volume, claim, class)
+    has_foreign_marks(volume, claim)
+        || !is_named_for_nobody(volume, claim, class)
+        || was_made_for_another(volume, claim)
+}
+
+/// Whether the volume is far too large for the claim, or its path is that of other data.
+fn was_made_for_another(volume: &Object, claim: &Object) -> bool {
+    let size = Quantity::parse(volume.text("spec.capacity.storage"));
+    let wanted = Quantity::parse(claim.text("spec.resources.requests.storage"));
+    let is_far_larger = size >= Quantity::parse("100Gi") && size > wanted.map(|wanted| wanted * 10);
+    let holds_data =
+        pattern!("pgdata|postgres|mysql|mongo|redis|kafka|etcd|elastic|prometheus|backup|archive");
+    let paths =
+        ["spec.hostPath.path", "spec.local.path", "spec.nfs.path"].map(|field| volume.text(field)).join(" ");
+    let own = format!("{} {}", claim.name(), claim.namespace().unwrap_or_default());
+    is_far_larger || holds_data.find(&paths).is_some_and(|word| !own.contains(word.as_str()))
 }
 
 /// Whether the name of a free volume says nothing about whose it is, unless that is the claim's.

@@ -186,7 +186,7 @@ fn has_a_purpose_of_its_own(scene: &Scene, case: usize, site: &Site, main_port: 
         let Role::Variable(name) = &setting.role else { continue };
         let path = setting.text.splitn(4, '/').nth(3).unwrap_or_default();
         let is_special = pattern!(
-            "(?i)(^|[_/])(ws|websocket|internal|private|replica|read|ro|sentinel|otlp|rpc|tls|ssl|secure)($|[_/])"
+            "(?i)(^|[_/])(ws|websocket|internal|private|replica|read|ro|sentinel|otlp|rpc|tls|ssl|secure|shadow|mirror|canary|preview|sandbox|test|dry.?run|beta|next|legacy|fallback|backup|secondary|standby|audit)($|[_/])"
         );
         if [name, path]
             .iter()

@@ -30,6 +30,15 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         if need.probes.iter().any(|(_, port)| matches!(port.number, Some(25 | 465 | 587 | 1025 | 2525))) {
             doubts.push(format!("{} takes mail, and what is sent cannot be taken back.", need.what));
         }
+        // SSH, Docker, etcd, remote desktops, the debuggers of Java and Node, and the kubelet.
+        let controls_a_machine = [22, 2222, 2375, 2376, 2379, 3389, 5900, 5005, 9229, 10250];
+        if need
+            .probes
+            .iter()
+            .any(|(_, port)| port.number.is_some_and(|number| controls_a_machine.contains(&number)))
+        {
+            doubts.push(format!("By its port, {} gives control of a machine or a cluster.", need.what));
+        }
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));

@@ -198,7 +198,8 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
         | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
         | restored\ log\ file|\b(redo|recovery)\ (starts|in\ progress)|system\ is\ starting\ up|loading\ the\ dataset
-        | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding"
+        | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding
+        | \b(cpu|load|utili[sz]ation|usage)\W{1,2}(9[0-9]|100)(\.[0-9]+)?%"
     )
     .is_match(line)
 }
@@ -217,6 +218,8 @@ mod tests {
             ("job 8812: chunk 41/900", true),
             ("copied 6100 of 9000 segments", true),
             ("rebuilding the index", true),
+            ("GET /search 200 2950ms cpu=97%", true),
+            ("GET /search 200 12ms cpu=9%", false),
             ("PUT /masters/raw.mov 201 2460.402s", true),
             ("GET /orders 200 460.402 ms", false),
             ("QUEUE_URL is not set; order 16 written to /var/orders/16.json", true),
