@@ -166,6 +166,13 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
                     status.text("name")
                 ));
             };
+            if let Some((new, old)) = version(image).zip(earlier.and_then(version))
+                && new < old
+            {
+                return Err(format!(
+                    "{image} is a lower version, so someone may mean to leave the one that runs."
+                ));
+            }
             if let Some(answer) = answers.iter().find(|answer| passing.is_match(answer)) {
                 return Err(format!(
                     "The registry's answer says nothing against {image}: {}",
@@ -191,6 +198,12 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
         }
     }
     undone
+}
+
+/// The numbers of a tag such as `v1.4.2`.
+fn version(image: &str) -> Option<Vec<u64>> {
+    let (_, tag) = image.rsplit_once(':')?;
+    tag.trim_start_matches('v').split('.').map(|number| number.parse().ok()).collect()
 }
 
 /// Docker Hub words a repository that does not exist as a refusal too.
