@@ -92,12 +92,13 @@ pub fn of<'a>(view: &View<'a>, pod: &'a Object, is_asked: bool) -> Vec<Use<'a>> 
     uses
 }
 
-/// Whether a shell turns a file under `path` into variables or arguments.
+/// Whether a shell turns a file under `path` into variables or arguments, or makes a copy of it.
 fn reads_at_its_start(view: &View, pod: &Object, container: &Value, path: &str) -> bool {
     let namespace = pod.namespace().unwrap_or_default();
     let mounted = view.optionally(|| container::files(view, namespace, pod.at("spec"), container));
     let mut texts = container::argv(container);
     texts.extend(container::scripts(&mounted, container).iter().map(|script| script.text));
+    texts.extend(container.strings("lifecycle.postStart.exec.command"));
     // A script may run another.
     texts.extend(mounted.iter().filter(|file| file.key.ends_with(".sh")).map(|file| file.text));
     let variables = view.optionally(|| env::values(view, namespace, container));
@@ -106,7 +107,9 @@ fn reads_at_its_start(view: &View, pod: &Object, container: &Value, path: &str) 
         r#"(?:(?:^|[\s;&])(?:\.|source) +|(?:\$\(|`) *(?:cat +|< *)|\bread [\w -]+< *)"?(/[^\s;)"`]+)"#
     )
     .captures_iter(&command);
-    files.any(|file| file[1].starts_with(path))
+    let mut copies = pattern!(r"\b(?:cp|cat|install|envsubst|sed|awk|jq|base64|keytool|openssl) ([^\n;&|]*)")
+        .captures_iter(&command);
+    files.any(|file| file[1].starts_with(path)) || copies.any(|arguments| arguments[1].contains(path))
 }
 
 /// Says what was not compared in the selected Pods that would otherwise pass as current.
