@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::progress::is_at_rest;
 use super::{Survey, report};
 use crate::error::Result;
-use crate::plan::{Finding, Plan};
+use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::kinds::AUTOSCALER;
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{age, excerpt, pattern};
@@ -25,7 +25,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
             && !pattern!("^No[A-Z]|(?i)failover").is_match(reason);
     let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive")
         .is_match(reason);
-    let is_stuck = match (condition.text("type"), condition.text("status")) {
+    match (condition.text("type"), condition.text("status")) {
         ("Stalled" | "Degraded", "True") | ("Accepted" | "ResolvedRefs" | "Programmed", "False") => true,
         ("Ready" | "Synced" | "Available" | "Healthy", "False" | "Unknown") => {
             // Under these types, a reason such as `FailoverFailed` is not the absence of a failure.
@@ -44,8 +44,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         }
         (_, "False") => has_failed,
         _ => false,
-    };
-    is_stuck && lasted >= PATIENCE
+    }
 }
 
 /// The Gateway API keeps conditions for each parent, listener or ancestor too.
@@ -99,16 +98,16 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
                 .map_or(SignedDuration::ZERO, |since| view.since(since))
         };
         let phase = failed_phase(object);
-        let mut reports = conditions(object).chain(&phase);
-        let Some(condition) = reports.find(|condition| is_stall(condition, lasted(condition))) else {
-            continue;
-        };
+        let reports =
+            conditions(object).chain(&phase).filter(|condition| is_stall(condition, lasted(condition)));
+        let Some(condition) = reports.max_by_key(|condition| lasted(condition)) else { continue };
+        let severity = if lasted(condition) < PATIENCE { Severity::Warning } else { Severity::Fault };
         if is_at_rest(object) {
             continue;
         }
         let summary =
             format!("The controller of {object} has made no headway for {}", age(lasted(condition)));
-        let finding = Finding::fault("stalled", object.reference(), summary)
+        let finding = Finding::new(severity, "stalled", object.reference(), summary)
             .evidence([excerpt(&format!(
                 "{}: {}",
                 condition.opt("reason").unwrap_or(condition.text("type")),

@@ -203,7 +203,13 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
                 && (is_about_the_api.is_match(line) || names_no_other_server)
                 && !pattern!(r#"HTTP/[0-9.]+" 40[13]"#).is_match(line)
         };
-        if let Some(evidence) = scene.ongoing_failure(case, changed, is_a_refusal) {
+        let is_for_a_path = |line: &str| pattern!(r"User .* cannot [a-z]+ path ").is_match(line);
+        if let Some(evidence) = scene.ongoing_failure(case, changed, is_for_a_path) {
+            scene.view.cannot_see(
+                format!("review the access of {account} to a path"),
+                format!("{evidence}. That takes a ClusterRoleBinding to a ClusterRole with the path in nonResourceURLs"),
+            );
+        } else if let Some(evidence) = scene.ongoing_failure(case, changed, is_a_refusal) {
             scene.view.cannot_see(
                 format!("tell which right {account} lacks"),
                 format!("{evidence}. Compare that with its Roles"),

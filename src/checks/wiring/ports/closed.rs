@@ -199,12 +199,18 @@ impl<'a> Ports<'_, 'a> {
     fn not_listening(&self, port: i64, listens: Option<String>) -> Flaw<'a> {
         let id = &self.case.workload.id;
         let callers = self.callers.iter().filter(|caller| caller.port == Some(port));
+        let mut declared = container::all(self.spec).flat_map(|each| each.items("ports"));
+        let other_protocol =
+            declared.find(|entry| entry.int("containerPort") == Some(port) && !sockets::is_tcp(entry));
         let finding = Finding::fault("listen", id.clone(), format!("{id} does not listen on port {port}"))
             .evidence(callers.map(|caller| format!("{} goes there", caller.what)))
             .evidence(self.has_worked(port).then(|| "a Pod of it has been Ready on that port".to_owned()))
             .evidence(listens)
+            .evidence(other_protocol.map(|entry| format!("it declares that port for {}, and not for TCP", entry.text("protocol"))))
             .evidence(self.scene.last_words(self.case))
-            .advice(if self.case.workload.is_job() {
+            .advice(if other_protocol.is_some() {
+                "Give the Service's port the protocol that the container has."
+            } else if self.case.workload.is_job() {
                 "A Job seldom serves. If it only shares a Service's labels, change those or narrow the selector."
             } else {
                 "Its server has stopped, has not started, or listens only on loopback. Start with its log."
