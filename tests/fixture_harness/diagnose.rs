@@ -82,7 +82,7 @@ pub fn observe(fixture: &Fixture) -> Snapshot {
             let mut snapshot = empty(&prepared.scope);
             let plan = read_for(&*prepared.runbook, &mut snapshot);
             let missing = undeclared(&*prepared.runbook, &snapshot, &plan.steps);
-            assert_eq!(missing, [], "{}: add these to the runbook's NEEDS", fixture.name());
+            assert_eq!(missing, [], "{}: add these to the NEEDS of `{}`", fixture.name(), fixture.run);
             snapshot
         }
         Command::Scan(args) => {

@@ -181,3 +181,16 @@ fn other_names_give_the_same_plan() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+/// Runbooks share checks, so an incident of another's may lead one to a read that its own never do.
+#[test]
+fn on_any_incident_a_runbook_reads_only_what_it_has_declared() {
+    for mut fixture in fixture::all() {
+        let namespace = fixture.namespace().to_owned();
+        for runbook in ["cascade", "controllers", "init-chain", "pdb", "restart", "rolebinding", "wiring"] {
+            fixture.run = format!("{runbook} -n {namespace}");
+            // This asserts that each read and write is declared.
+            observe(&fixture);
+        }
+    }
+}

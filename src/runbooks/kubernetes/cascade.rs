@@ -46,6 +46,12 @@ pub const NEEDS: &[Need] = &[
     Need::read(
         Scope::Namespace,
         "get create",
+        "pods/exec",
+        "Whether a port is what an init container waits for, to name the next runbook. You can leave it out.",
+    ),
+    Need::read(
+        Scope::Namespace,
+        "get create",
         "pods/portforward",
         "To read a migration's tables. --database-url does without.",
     ),
