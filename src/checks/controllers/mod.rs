@@ -5,6 +5,7 @@ mod leases;
 mod operators;
 mod owners;
 mod progress;
+mod schedules;
 mod stalled;
 mod writes;
 
@@ -131,6 +132,7 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
         stalled::check(&survey, plan, &reconciled)?;
         leases::leaderless(&survey, plan, leases)?;
         operators::check(&survey, plan, &reconciled)?;
+        schedules::check(&survey, plan)?;
     }
     owners::dangling(&survey, plan, &all)?;
     owners::competing(&survey, plan)?;
