@@ -84,7 +84,11 @@ impl Named {
     /// The object itself. `None` if it could not be read.
     pub fn object<'a>(&self, view: &View<'a>) -> Result<Option<&'a Object>> {
         let Some(address) = self.address(view)? else { return Ok(None) };
-        view.get(&address).map(|found| found.ok_or_else(|| not_found(view, &address))).transpose()
+        // A writer that deletes the object and creates it anew may have been between the two.
+        let again = || view.optionally(|| view.get_again(&address)).flatten();
+        view.get(&address)
+            .map(|found| found.or_else(again).ok_or_else(|| not_found(view, &address)))
+            .transpose()
     }
 
     /// The index of the scene's case that it is, or is a Pod of. `None` if that could not be read.
