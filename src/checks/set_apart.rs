@@ -46,6 +46,7 @@ impl<'a> Peers<'a> {
         let reads = view.track();
         is_called_off(view, job)
             .or_else(|| destroys_data(view, job))
+            .or_else(|| writes_to_people(job))
             .or_else(|| repair::unread(&reads.unanswered()))
     }
 
@@ -132,6 +133,17 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
         }
     }
     None
+}
+
+fn writes_to_people(job: &Object) -> Option<String> {
+    let word = pattern!(
+        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?)\b"
+    )
+    .find(job.name())?;
+    Some(format!(
+        "By the word {} in its name, {job} sends what cannot be taken back, and may be out of date.",
+        word.as_str()
+    ))
 }
 
 fn is_destructive(script: &str) -> bool {

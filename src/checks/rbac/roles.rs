@@ -146,7 +146,7 @@ impl Rebinding<'_> {
             && !is_named_for(account, binding, old, role)
         {
             doubts.push(format!(
-                "{account} has had no right on {}, and {role} is not named for it.",
+                "{account} has had no right on {}, and the name of {role} does not show that it is meant to.",
                 access.resource
             ));
         }
