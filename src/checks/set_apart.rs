@@ -92,7 +92,7 @@ impl<'a> Peers<'a> {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
         let announces_it = pattern!(
-            r"(?i)will be (deleted|removed|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b"
+            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b"
         );
         let pod = self.pods.get(&workload.reference())?;
         let reads = view.track();

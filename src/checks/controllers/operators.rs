@@ -13,7 +13,7 @@ use crate::systems::kubernetes::{Json, Object, pod, rbac};
 use crate::words::{excerpt, pattern};
 
 pub(super) fn is_named_as_one(workload: &Object) -> bool {
-    pattern!("operator|controller|manager|reconciler").is_match(workload.name())
+    pattern!(r"operator|controller|reconciler|\bmanager\b").is_match(workload.name())
 }
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) -> Result<()> {
@@ -63,8 +63,8 @@ fn keeps_failing<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Finding> {
         return None;
     }
     let is_a_failure = |line: &str| {
-        // Two writes that cross are retried, and that is how it should be.
-        !line.contains("the object has been modified")
+        // Two writes that cross are retried, as they should be. An ingress controller logs the failures of others.
+        !pattern!(r#"the object has been modified|HTTP/[0-9.]+""#).is_match(line)
             && (pattern!(r"Failed to (watch|list)\b|Reconciler error|Observed a panic").is_match(line)
                 || (is_named_as_one(top)
                     && (network_errors::is_failed_work(line) || !rbac::refusals(line).is_empty())))

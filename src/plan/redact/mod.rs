@@ -133,7 +133,7 @@ impl Known {
             let value = &text[part.clone()];
             let is_public = match origin {
                 Origin::Secret => self.is_in_a_name(value),
-                Origin::Encoding(secret) => self.is_in_a_name(secret),
+                Origin::Encoding(secret) => self.is_in_a_name(secret) || self.is_in_a_name(value),
                 Origin::Suspect => self.identifiers.contains(value) || self.is_in_a_name(value),
             };
             if !is_public {

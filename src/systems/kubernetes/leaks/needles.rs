@@ -46,7 +46,8 @@ impl Needles {
                     continue;
                 }
                 for part in private::parts(meaning, &value) {
-                    if names.iter().any(|name| name.contains(part)) {
+                    let lowered = part.to_lowercase();
+                    if names.iter().any(|name| name.contains(&lowered)) {
                         continue;
                     }
                     let mut encoded = private::disguises(part);
@@ -288,6 +289,14 @@ mod tests {
         for line in [quoted.replace('\'', ""), quoted.replace('\'', "\""), quoted] {
             assert_eq!(found("password", value, &line), [true], "{line}");
         }
+    }
+
+    #[test]
+    fn a_name_stays_readable_when_a_secret_has_it_in_capitals() {
+        let redactor = crate::plan::redact::Redactor::default();
+        redactor.learn("ORDERS-PRIMARY-1");
+        redactor.publish("orders-primary-1");
+        assert_eq!(redactor.text("Pod orders-primary-1"), "Pod orders-primary-1");
     }
 
     #[test]
