@@ -31,6 +31,12 @@ pub fn is_failed_work(line: &str) -> bool {
     .is_match(line)
 }
 
+/// The program says that it goes on without what has failed.
+pub fn does_without(line: &str) -> bool {
+    pattern!(r"(?i)optional|continuing|carrying on|ignor(ed|ing)|skipping|fall(ing)? ?back|non.?fatal")
+        .is_match(line)
+}
+
 /// Whether the line has one of these host names or addresses, alone or with a domain.
 pub fn names_any(line: &str, hosts: &[&str]) -> bool {
     let mut words = line.split(|letter: char| !letter.is_alphanumeric() && !"-._".contains(letter));

@@ -31,6 +31,15 @@ pub fn logged<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need]) -> Optio
     scene.logged(case, |line| is_about(line, blocked))
 }
 
+/// The objection that the program goes on after each such line, and so fails for something else.
+pub fn does_without<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need]) -> Option<String> {
+    let is_fatal = |line: &str| is_about(line, blocked) && !network_errors::does_without(line);
+    scene
+        .logged(case, is_fatal)
+        .is_none()
+        .then(|| format!("{} logs that it goes on without what is blocked.", case.workload.id))
+}
+
 /// A Service that its log says it cannot reach, and that is not among the `known` ones.
 pub fn unconfigured_call<'a>(scene: &Scene<'a>, case: &Case<'a>, known: &Calls) -> Option<Call<'a>> {
     let line = scene.complaint(case, network_errors::is_failure)?;

@@ -143,6 +143,8 @@ fn examine<'a>(
                 cut_off.objection = blame::objection(scene, case, deny, &cut_off.blocked);
             }
             unread.extend(reads.unanswered());
+        } else {
+            cut_off.objection = blame::does_without(scene, case, &cut_off.blocked);
         }
     }
     cut_off.unread.extend(unread);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 
-use crate::checks::Scene;
 use crate::checks::scene::Case;
+use crate::checks::{Scene, network_errors};
 use crate::plan::{Access, Subject};
 use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING, SECRET};
 use crate::systems::kubernetes::{Json, Object, rbac, references};
@@ -142,10 +142,9 @@ fn has_a_secret(case: &Case) -> bool {
 
 /// Whether the program says of each refusal that it does without, and so fails for something else.
 fn goes_on_without(log: &str) -> bool {
-    let does_without = pattern!(
-        r"\b(INFO|DEBUG)\b|(?i)level\W{1,4}(info|debug)|optional|continuing|carrying on|ignor(ed|ing)|skipping|fall(ing)? ?back|non.?fatal"
-    );
-    log.lines().filter(|line| !rbac::refusals(line).is_empty()).all(|line| does_without.is_match(line))
+    let is_no_error = pattern!(r"\b(INFO|DEBUG)\b|(?i)level\W{1,4}(info|debug)");
+    let mut refused = log.lines().filter(|line| !rbac::refusals(line).is_empty());
+    refused.all(|line| is_no_error.is_match(line) || network_errors::does_without(line))
 }
 
 fn from_events(scene: &Scene, bound: &BTreeSet<Subject>, all: &mut BTreeMap<Subject, Refused>) {
