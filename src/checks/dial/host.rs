@@ -17,7 +17,7 @@ use crate::systems::kubernetes::{Json, Object, container, intent, service};
 use crate::words::{join, pattern, resembles};
 
 /// Whether the address is one that only a Service can have, and none has.
-fn is_vacant(scene: &Scene, address: IpAddr) -> Option<bool> {
+pub fn is_vacant(scene: &Scene, address: IpAddr) -> Option<bool> {
     if address.is_loopback() || address.is_unspecified() {
         return Some(false);
     }

@@ -6,7 +6,7 @@ mod port;
 
 use std::collections::BTreeSet;
 
-pub use host::no_service;
+pub use host::{is_vacant, no_service};
 pub use port::wrong_port;
 
 use super::calls::Spot;

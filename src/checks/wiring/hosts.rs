@@ -83,6 +83,25 @@ pub fn unnamed_members<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> 
     Some(Flaw { cases, ..Flaw::new(finding, None) })
 }
 
+/// An entry of `hostAliases` that keeps the Service's name on an address which is not the Service's.
+pub fn pinned<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, target: &Object) -> Option<Flaw<'a>> {
+    let workload = &scene.cases[index].workload;
+    let mut aliases = workload.spec().items("hostAliases").iter();
+    let address = aliases.find(|alias| alias.strings("hostnames").contains(&site.host.as_str()))?.text("ip");
+    // It may lead to a proxy on purpose.
+    if !scene.view.if_recorded(|| dial::is_vacant(scene, address.parse().ok()?))? {
+        return None;
+    }
+    let summary = format!(
+        "The hostAliases of {} send {} to {address}, which is no Service's address",
+        workload.id, site.host
+    );
+    let finding = Finding::fault("host", workload.id.clone(), summary)
+        .evidence([format!("{target} is at {}", target.text("spec.clusterIP"))])
+        .advice("Remove the entry, so that DNS answers.");
+    Some(Flaw::new(finding, Some(index)))
+}
+
 /// A URL that takes TCP, for a port that the Service forwards only in another protocol.
 pub fn wrong_protocol<'a>(
     scene: &Scene<'a>,

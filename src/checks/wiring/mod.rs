@@ -81,6 +81,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
                     continue;
                 };
                 flaws.extend(config::url(scene, index, &site, target));
+                flaws.extend(hosts::pinned(scene, index, &site, target));
                 flaws.extend(hosts::wrong_protocol(scene, index, &site, target));
                 flaws.extend(services::down_elsewhere(scene, index, target));
                 flaws.extend(selectorless::called_in_vain(scene, index, target));

@@ -42,10 +42,12 @@ pub(super) fn dead_end<'a>(scene: &Scene<'a>, service: &Object, is_called: bool)
     let (summary, advice) = match service.opt("spec.externalName") {
         Some(host) => {
             let [name, home, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else { return None };
-            if scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))?.is_some() {
-                return None;
-            }
-            (format!("{service} leads to {host}, which does not exist"), "Correct its externalName.")
+            let flaw = match scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))? {
+                None => "does not exist",
+                Some(other) if other.uid() == service.uid() => "is its own name",
+                Some(_) => return None,
+            };
+            (format!("{service} leads to {host}, which {flaw}"), "Correct its externalName.")
         }
         None => (
             format!("{service} has no selector and {}", lack_of_endpoints(scene, service)?),
