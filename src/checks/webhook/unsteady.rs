@@ -67,7 +67,7 @@ pub fn note_other_objects(view: &View, hook: Hook) {
     }
     for (what, trial, target) in trials {
         if let Some(Err(refusal)) = view.optionally(|| view.trial(&target, trial))
-            && webhook::failed_call(refusal) == Some(hook.name())
+            && (webhook::failed_call(refusal) == Some(hook.name()) || is_from_its_conditions(hook, refusal))
         {
             view.cannot_see(
                 format!("tell whether webhook {} takes {what}", hook.name()),
@@ -75,6 +75,14 @@ pub fn note_other_objects(view: &View, hook: Hook) {
             );
         }
     }
+}
+
+/// The API server refuses a write on which a condition cannot be evaluated, and then names only the expression.
+fn is_from_its_conditions(hook: Hook, refusal: &str) -> bool {
+    let mut conditions = hook.entry.items("matchConditions").iter();
+    conditions.any(|condition| {
+        refusal.contains(&format!("'{}' resulted in error", condition.text("expression").trim()))
+    })
 }
 
 /// A trial is one write of one object. A client that keeps saying that the call fails may know of another.
