@@ -1,6 +1,8 @@
 //! Leaders that have stopped. A Lease is judged by watching it stand still, since clocks differ, and
 //! it is never deleted: that could give two leaders.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::SignedDuration;
 
 use super::{Survey, report};
@@ -10,9 +12,9 @@ use crate::checks::scene::Case;
 use crate::error::Result;
 use crate::plan::{Change, Condition, Finding, Op, Plan, Risk};
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::STATEFUL_SET;
+use crate::systems::kubernetes::kinds::{LEASE, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object, pod};
-use crate::words::{age, pattern, seconds};
+use crate::words::{age, pattern, sample, seconds};
 
 /// The longest that a watch is drawn out to, unless the operator says so.
 const LONGEST_WATCH: u64 = 180;
@@ -143,6 +145,28 @@ impl<'s, 'a> Holder<'s, 'a> {
         }
         Some(format!("it is left over: a Pod that is gone last renewed it {} ago, and {reason}", age(idle)))
     }
+}
+
+/// Leases that go from holder to holder, and are never given up in between as a lock is.
+pub(super) fn contested(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    const FEWEST_CHANGES: usize = 3;
+    let Some((watched, length)) = survey.watched else { return Ok(()) };
+    let mut holders = BTreeMap::<_, Vec<&str>>::new();
+    for seen in watched.writes.iter().filter(|seen| seen.object.kind == LEASE) {
+        for moved in seen.fields.iter().filter(|moved| moved.path.0 == ["spec", "holderIdentity"]) {
+            holders.entry(&seen.object).or_default().push(moved.text.as_deref().unwrap_or_default());
+        }
+    }
+    for (lease, holders) in holders {
+        if holders.len() >= FEWEST_CHANGES && !holders.contains(&"") {
+            let summary = format!("{lease} has changed hands {} times in {}", holders.len(), seconds(length));
+            let finding = Finding::fault("lease", lease.reference(), summary)
+                .evidence([format!("between {}", sample(BTreeSet::from_iter(holders)))])
+                .advice("Several may act as the leader. Compare their clocks, and how long each takes to renew it.");
+            report(plan, finding, None, survey.repairs)?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan, leases: &[Object]) -> Result<()> {

@@ -125,6 +125,7 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
     }
     let survey = Survey { scene, watched, repairs };
     leases::check(&survey, plan, leases)?;
+    leases::contested(&survey, plan)?;
     progress::generations(&survey, plan, &reconciled)?;
     progress::statuses(&survey, plan)?;
     progress::rollouts(&survey, plan)?;
@@ -133,6 +134,7 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
         leases::leaderless(&survey, plan, leases)?;
         operators::check(&survey, plan, &reconciled)?;
         schedules::check(&survey, plan)?;
+        progress::emptied_daemon_sets(&survey, plan)?;
     }
     owners::dangling(&survey, plan, &all)?;
     owners::competing(&survey, plan)?;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 
 use super::{Survey, WORKLOADS, operators, report};
-use crate::checks::scene::Case;
+use crate::checks::scene::{Case, last_seen};
 use crate::checks::{Scene, restart, rollback};
 use crate::error::Result;
 use crate::plan::{Finding, Kind, Plan, Severity};
-use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, POD, STATEFUL_SET};
+use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, EVENT, POD, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object, pod};
 use crate::words::{age, count, excerpt, pattern, sample};
 
@@ -274,6 +274,36 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
         rollback.remedy.change.notes.extend(rollback.doubts.into_iter().chain(lasting));
         let id = report(plan, finding, Some(rollback.remedy), survey.repairs)?;
         rollback::follow(plan, &id, rollback.sequel);
+    }
+    Ok(())
+}
+
+/// Many DaemonSets are for Nodes that a cluster does not have. One whose last edit has cost it its Pods is not.
+pub(super) fn emptied_daemon_sets(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    let scene = survey.scene;
+    for top in scene.cases.iter().map(|case| case.workload.top) {
+        if top.kind != DAEMON_SET
+            || top.int("status.desiredNumberScheduled") != Some(0)
+            || top.int("metadata.generation") < Some(2)
+        {
+            continue;
+        }
+        let edits = top.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
+        let Some(edited) = edits.filter_map(|entry| entry.time("time")).max() else { continue };
+        let follows_the_edit = |event: &&Object| {
+            event.text("involvedObject.uid") == top.uid()
+                && last_seen(event)
+                    .is_some_and(|seen| seen.duration_since(edited).abs() <= SignedDuration::from_mins(1))
+        };
+        let events = scene
+            .view
+            .if_recorded(|| scene.view.list_where(EVENT, Some(scene.namespace), "reason=SuccessfulDelete"));
+        if let Some(event) = events.unwrap_or_default().iter().find(follows_the_edit) {
+            let finding = Finding::fault("rollout", top.reference(), format!("{top} fits no Node since its last edit"))
+                .evidence([excerpt(event.text("message"))])
+                .advice("Unless it is meant to be off, compare its nodeSelector, affinity and tolerations with the Nodes.");
+            report(plan, finding, None, survey.repairs)?;
+        }
     }
     Ok(())
 }
