@@ -116,8 +116,9 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
 fn destroys_data(view: &View, job: &Object) -> Option<String> {
     let namespace = job.namespace()?;
     let spec = references::spec(job);
-    let is_named_so =
-        pattern!(r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed)\b");
+    let is_named_so = pattern!(
+        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote)\b"
+    );
     if let Some(word) = is_named_so.find(job.name()) {
         return Some(format!(
             "By the word {} in its name, {job} would destroy data once it runs.",
@@ -148,7 +149,7 @@ fn writes_to_people(job: &Object) -> Option<String> {
 
 fn is_destructive(script: &str) -> bool {
     let empties_a_database = pattern!(
-        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|db:(drop|reset))"
+        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|pg_promote|db:(drop|reset))"
     );
     let takes_back = pattern!(
         r"(?x) \b(alembic|db)\b[^\n;&|]*\ downgrade\b | \b(migrate|goose|dbmate|sqlx|diesel)\b[^\n;&|]*\ (down|reset|drop|redo|revert|zero)\b
@@ -239,9 +240,13 @@ mod tests {
 
     #[test]
     fn to_take_migrations_back_is_destructive() {
-        for script in
-            ["alembic -c a.ini downgrade base", "migrate -path /m down", "rails db:rollback", "flyway clean"]
-        {
+        for script in [
+            "alembic -c a.ini downgrade base",
+            "migrate -path /m down",
+            "rails db:rollback",
+            "flyway clean",
+            "psql -c 'select pg_promote()'",
+        ] {
             assert!(is_destructive(script), "{script}");
         }
         for script in ["alembic upgrade head", "migrate -path /m up || echo db is down", "rails db:migrate"] {

@@ -202,7 +202,7 @@ fn may_need_a_quorum(budget: &Budget, case: &Case) -> bool {
 
 fn speaks_of_a_quorum(text: &str) -> bool {
     pattern!(
-        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
+        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|licen[cs]e.?serv|lmgrd|flexlm|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
     )
     .is_match(text)
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::checks::scene::Case;
-use crate::checks::{Scene, repair};
+use crate::checks::{Scene, calls, repair, wiring};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, STATEFUL_SET};
 use crate::systems::kubernetes::workload::Workload;
 use crate::systems::kubernetes::{Json, Object, container, intent, pod, references};
@@ -176,7 +176,17 @@ fn exhausts_a_server<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
         r"(?i)too ?many ?(clients|connections|requests)|max(imum)?.(number.of.)?(\w+.)?(connections|clients) (reached|exceeded)|connection (slots|limit)|rate.?limit(ed| exceeded)|\b429 "
     );
     let reads = scene.view.track();
-    match scene.lately_logged(case, |line| is_spent.is_match(line)) {
+    let mut heard = vec![case];
+    if !scene.view.is_scan() {
+        for call in scene.view.if_recorded(|| calls::of(scene, case.workload.spec())).services {
+            if call.service.namespace() == Some(scene.namespace) {
+                heard.extend(
+                    wiring::serving(scene, call.service).into_iter().map(|index| &scene.cases[index]),
+                );
+            }
+        }
+    }
+    match heard.into_iter().find_map(|each| scene.lately_logged(each, |line| is_spent.is_match(line))) {
         Some(line) => Some(format!("More Pods may make this worse. {line}")),
         None => repair::unread(&reads.unanswered()),
     }

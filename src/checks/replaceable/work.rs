@@ -192,7 +192,7 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
         | HTTP/[0-9.]+\W{0,2}\ 101\b|status\W{1,3}101\b|/(wss?|websockets?|socket\.io|sse|cable)\b|event-stream|switching\ protocols
         | \b[1-9][0-9,]*\ (\w+\ )?(pending|queued|buffered|kept|held)\b|\b(spool|buffering)|\b(locally|local\ (disk|file|queue)|(to|on)\ disk)\b
-        | \b(writ(ten|ing)|wrote|sav(ed|ing)|stor(ed|ing)|ke(pt|eping)|queu(ed|ing))\b.*\ (to|in|under)\ /
+        | \b(writ(ten|ing)|wrote|sav(ed|ing)|stor(ed|ing)|ke(pt|eping)|queu(ed|ing))\b.*\ (to|in|at|as|into|under)\ /
         | \b(GET|PUT|POST|PATCH)\b.*\b([1-9][0-9]{2,}(\.[0-9]+)?s\b|[1-9][0-9]{2,}\.[0-9]{3}$|[1-9][0-9]*[hm][0-9.]+[ms]\b)
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered|sent|synced|published|shipped)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
@@ -218,6 +218,7 @@ mod tests {
             ("job 8812: chunk 41/900", true),
             ("copied 6100 of 9000 segments", true),
             ("rebuilding the index", true),
+            ("stored upload at /var/lib/intake/claim-7.pdf", true),
             ("GET /search 200 2950ms cpu=97%", true),
             ("GET /search 200 12ms cpu=9%", false),
             ("PUT /masters/raw.mov 201 2460.402s", true),
