@@ -9,9 +9,14 @@ use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
 
+/// kubectl gives an ExternalName a selector too, which counts for nothing.
+fn selects_pods(service: &Object) -> bool {
+    !service.map("spec.selector").is_empty() && !service.has("spec.externalName")
+}
+
 /// One that the case at `index` logs that it calls in vain. There are no Pods behind it that would show whether it works.
 pub(super) fn called_in_vain<'a>(scene: &Scene<'a>, index: usize, service: &Object) -> Option<Flaw<'a>> {
-    if scene.view.is_scan() || !service.map("spec.selector").is_empty() {
+    if scene.view.is_scan() || selects_pods(service) {
         return None;
     }
     let hosts = [service.name(), service.text("spec.clusterIP"), service.text("spec.externalName")];
@@ -32,7 +37,7 @@ pub(super) fn called_in_vain<'a>(scene: &Scene<'a>, index: usize, service: &Obje
 
 /// One that leads nowhere, if it `is_called` or traffic from outside is sent to it. No log need tell of that.
 pub(super) fn dead_end<'a>(scene: &Scene<'a>, service: &Object, is_called: bool) -> Option<Flaw<'a>> {
-    if !service.map("spec.selector").is_empty() || service.controller().is_some() {
+    if selects_pods(service) || service.controller().is_some() {
         return None;
     }
     let entrances = routes::entrances(scene, service);
