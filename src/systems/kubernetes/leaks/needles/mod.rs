@@ -1,0 +1,180 @@
+//! Finds the values of Secrets in one log, in any of the forms that they take there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aho_corasick::AhoCorasick;
+use jiff::Timestamp;
+
+use super::Sighting;
+use super::shapes::{has_a_credential, spells_a_credential};
+use super::wrapped::unwrapped;
+use crate::plan::ObjectRef;
+use crate::plan::redact::{
+    Fragments, encodings, names_a_secret, passwords_by_place, passwords_in, passwords_in_urls,
+};
+use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
+use crate::systems::kubernetes::{Json, Object, container};
+use crate::words::{is_mixed, is_plain};
+
+pub struct Needles {
+    finder: AhoCorasick,
+    /// For each pattern: the Secret, the key, and whether it is encoded.
+    meanings: Vec<(ObjectRef, String, bool)>,
+    /// For a pattern that is only a piece of a value, the value's pieces.
+    pieces: BTreeMap<usize, Vec<String>>,
+    fragments: Fragments,
+}
+
+impl Needles {
+    /// The `holders` are Secrets, ConfigMaps and Pods.
+    pub fn new(holders: &[&Object]) -> Self {
+        // A value that is part of these is no secret to anyone who can read a log.
+        let mut names = Vec::new();
+        for holder in holders.iter().filter(|holder| holder.kind != CONFIG_MAP) {
+            names.extend([holder.name(), holder.namespace().unwrap_or_default()]);
+        }
+        let mut patterns = Vec::new();
+        let mut meanings = Vec::new();
+        let mut pieces = BTreeMap::new();
+        let mut fragments = Fragments::default();
+        let mut seen = BTreeSet::new();
+        for holder in holders.iter().filter(|holder| !is_a_helm_release(holder)) {
+            for (key, value, meaning) in entries(holder) {
+                // Each replica has the same variables.
+                if !seen.insert(value.clone()) && holder.kind != SECRET {
+                    continue;
+                }
+                for part in private::parts(meaning, &value) {
+                    let lowered = part.to_lowercase();
+                    if names.iter().any(|name| name.contains(&lowered)) {
+                        continue;
+                    }
+                    let mut encoded = private::disguises(part);
+                    encoded.extend(encodings(part));
+                    encoded.extend(private::as_lists(part));
+                    if let Some(own) = unescaped_pieces(part).filter(|own| own.len() > 1) {
+                        let longest = own.iter().max_by_key(|piece| piece.len()).cloned().unwrap_or_default();
+                        pieces.insert(patterns.len() + encoded.len(), own);
+                        encoded.push(longest);
+                    }
+                    for form in encoded {
+                        patterns.push(form);
+                        meanings.push((holder.reference(), key.to_owned(), true));
+                    }
+                    fragments.add(part);
+                    patterns.push(part.to_owned());
+                    meanings.push((holder.reference(), key.to_owned(), false));
+                }
+            }
+        }
+        Self {
+            finder: AhoCorasick::new(patterns).expect("Secrets are too small to overflow it"),
+            meanings,
+            pieces,
+            fragments,
+        }
+    }
+
+    pub fn values(&self) -> usize {
+        self.meanings.iter().filter(|(_, _, encoded)| !encoded).count()
+    }
+
+    pub fn search(&self, pod: &str, container: &str, previous: bool, log: &str) -> Vec<Sighting> {
+        let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
+        let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
+        let joined = unwrapped(log, &self.fragments);
+        for line in log.lines().chain(joined.iter().map(String::as_str)) {
+            let mut hits = BTreeMap::new();
+            for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
+                if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
+                    let (secret, key, encoded) = &self.meanings[pattern];
+                    *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
+                }
+            }
+            if hits.is_empty() && has_a_credential(line) {
+                hits.insert(None, false);
+            } else if hits.is_empty() && spells_a_credential(line) {
+                hits.insert(None, true);
+            }
+            for (secret, encoded) in hits {
+                let sighting = found.entry(secret).or_insert_with(|| Sighting {
+                    pod: pod.to_owned(),
+                    container: container.to_owned(),
+                    previous,
+                    secret: secret.map(|(secret, key)| (secret.clone(), key.clone())),
+                    encoded,
+                    lines: 0,
+                    first: time(line),
+                    last: None,
+                    log_from: log.lines().next().and_then(time),
+                });
+                sighting.encoded &= encoded;
+                sighting.lines += 1;
+                sighting.first = sighting.first.min(time(line));
+                sighting.last = sighting.last.max(time(line));
+            }
+        }
+        found.into_values().collect()
+    }
+}
+
+/// A Secret's entries. Of a ConfigMap's keys and a Pod's literal variables, those that are named like a secret, and the
+/// passwords in the others and in a Pod's commands. Each has its key, its value, and the name that says what the value is.
+fn entries(holder: &Object) -> Vec<(&str, String, &str)> {
+    const PASSWORD: &str = "password";
+    if holder.kind == SECRET {
+        return holder.data().into_iter().map(|(key, value)| (key, value, key)).collect();
+    }
+    let variables = container::all(holder.at("spec")).flat_map(|container| container.items("env"));
+    let variables = variables.map(|variable| (variable.text("name"), variable.text("value")));
+    let mut entries = Vec::new();
+    for (name, value) in variables.chain(holder.map("data")) {
+        // A path says where the secret is, and `$(NAME)` which variable has it.
+        if names_a_secret(name) && !value.starts_with(['/', '$']) {
+            entries.push((name, value.to_owned(), name));
+            continue;
+        }
+        // Under `existingSecret:` or `token:` a file may as well have a name, which reads like a word.
+        let in_a_file = passwords_in(value).filter(|password| !is_plain(password) || is_mixed(password));
+        for password in passwords_in_urls(value).chain(passwords_by_place(value)).chain(in_a_file) {
+            if !password.contains(['$', '{', '<', '*']) {
+                entries.push((name, password.to_owned(), PASSWORD));
+            }
+        }
+    }
+    for each in container::all(holder.at("spec")) {
+        let command = container::argv(each).join(" ");
+        entries
+            .extend(passwords_by_place(&command).map(|password| (PASSWORD, password.to_owned(), PASSWORD)));
+    }
+    entries
+}
+
+/// The runs of a value that no format escapes, if it has characters that some do.
+fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
+    let pieces = value.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter));
+    let pieces: Vec<String> = pieces.filter(|piece| !piece.is_empty()).map(str::to_owned).collect();
+    let length: usize = pieces.iter().map(String::len).sum();
+    (length < value.len() && length >= SHORTEST && pieces.iter().any(|piece| piece.len() >= 4))
+        .then_some(pieces)
+}
+
+/// Whether the line has the pieces in their order, with what could be an escape between each two.
+fn has_in_order(line: &str, pieces: &[String]) -> bool {
+    const LONGEST_ESCAPES: usize = 24;
+    let Some((first, others)) = pieces.split_first() else { return false };
+    line.match_indices(first.as_str()).any(|(at, _)| {
+        let mut rest = &line[at + first.len()..];
+        for piece in others {
+            match rest.find(piece.as_str()) {
+                Some(gap @ 1..=LONGEST_ESCAPES) => rest = &rest[gap + piece.len()..],
+                _ => return false,
+            }
+        }
+        true
+    })
+}
+
+#[cfg(test)]
+mod tests;
