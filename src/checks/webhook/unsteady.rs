@@ -67,7 +67,9 @@ pub fn note_other_objects(view: &View, hook: Hook) {
     }
     for (what, trial, target) in trials {
         if let Some(Err(refusal)) = view.optionally(|| view.trial(&target, trial))
-            && (webhook::failed_call(refusal) == Some(hook.name()) || is_from_its_conditions(hook, refusal))
+            && (webhook::failed_call(refusal) == Some(hook.name())
+                || is_from_its_conditions(hook, refusal)
+                || may_be_from_its_patch(hook, refusal))
         {
             view.cannot_see(
                 format!("tell whether webhook {} takes {what}", hook.name()),
@@ -83,6 +85,11 @@ fn is_from_its_conditions(hook: Hook, refusal: &str) -> bool {
     conditions.any(|condition| {
         refusal.contains(&format!("'{}' resulted in error", condition.text("expression").trim()))
     })
+}
+
+/// Nor does it name the webhook whose patch it cannot apply.
+fn may_be_from_its_patch(hook: Hook, refusal: &str) -> bool {
+    hook.config.kind.name.starts_with("Mutating") && webhook::is_a_bad_patch(refusal)
 }
 
 /// A trial is one write of one object. A client that keeps saying that the call fails may know of another.

@@ -154,6 +154,7 @@ fn verdict(target: &Address, reply: Result<Value, ApiError>) -> Read {
         Err(error) if matches!(error.code, Some(400 | 403 | 422)) || error.message.contains("webhook") => {
             Ok(Answer::Refused(error.message))
         }
+        Err(error) if super::webhook::is_a_bad_patch(&error.message) => Ok(Answer::Refused(error.message)),
         Err(error) => Err(error),
     }
 }

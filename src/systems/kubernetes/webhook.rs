@@ -65,6 +65,11 @@ pub fn failed_call(message: &str) -> Option<&str> {
     Some(pattern!(r#"failed calling webhook \\?"([^"\\]+)"#).captures(message)?.get(1)?.as_str())
 }
 
+/// The API server's words for a mutating webhook's patch that does not fit the object. They name no webhook.
+pub fn is_a_bad_patch(message: &str) -> bool {
+    pattern!("^Internal error occurred: .*(operation does not apply|invalid index)").is_match(message)
+}
+
 /// One entry of a configuration, by the name that refusals know it by.
 pub fn entry(name: &str) -> ObjectRef {
     ObjectRef::named("Webhook", name)
