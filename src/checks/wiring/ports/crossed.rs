@@ -22,7 +22,13 @@ impl<'a> Ports<'_, 'a> {
                 Purpose::of_name(caller.object.name()) == Purpose::Main && entry.has("name")
             }
             (Purpose::Metrics, Purpose::Main) => true,
-            _ => false,
+            // Each of the Service's two ports leads to the other's namesake.
+            _ => {
+                reached != entry.text("name")
+                    && entries
+                        .iter()
+                        .any(|other| other["name"] == reached && other["targetPort"] == entry["name"])
+            }
         };
         let mut declared = container::all(self.spec).flat_map(|each| each.items("ports"));
         let namesake = declared.find(|port| is_astray && port["name"] == entry["name"])?;
