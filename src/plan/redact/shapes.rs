@@ -67,7 +67,7 @@ pub fn password_places() -> [&'static Regex; 14] {
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"
         ),
         pattern!(
-            r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\blftp\s[^\n|]*?-u +[^\s,]+,|\b(?:smb\w+|rpcclient|net)\s[^\n|]*?(?:-U *|--user[ =])[^\s%]+%|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
+            r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\brabbitmqctl\s[^\n|]*?(?:add_user|change_password|authenticate_user) +\S+ +|\blftp\s[^\n|]*?-u +[^\s,]+,|\b(?:smb\w+|rpcclient|net)\s[^\n|]*?(?:-U *|--user[ =])[^\s%]+%|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
         ),
         pattern!(
             r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"

@@ -87,11 +87,21 @@ fn walk<'a>(field: Field<'a>, visit: Visit<'_, 'a>) -> Option<Value> {
         Value::String(_) | Value::Number(_) => return visit(field),
         Value::Array(items) => {
             let mut before = "";
+            let mut follows_a_login = false;
             for (at, value) in items.iter().enumerate() {
                 let mut item = Field { value, within: field.key, ..field };
                 if let (Some(word), "command" | "args", Keep::Words) = (value.as_str(), field.key, field.keep)
                 {
                     (item.key, item.keep) = argument(before, word);
+                    // After a subcommand such as `add_user`, a password needs no flag.
+                    if follows_a_login
+                        && item.keep == Keep::Words
+                        && !word.starts_with('-')
+                        && !word.contains(' ')
+                    {
+                        item.keep = Keep::Settings;
+                    }
+                    follows_a_login |= pattern!("^([a-z]+[_-]?)?(user|login|passw(or)?d)$").is_match(word);
                     before = word;
                 }
                 if let Some(new) = walk(item, visit) {
@@ -149,5 +159,26 @@ fn argument<'a>(before: &'a str, word: &str) -> (&'a str, Keep) {
         (before, Keep::Settings)
     } else {
         ("", Keep::Words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_words_after_a_subcommand_for_logins_are_settings() {
+        let command = ["brokerctl", "add_user", "app", "otter-ridge"];
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"command": command}]}});
+        let mut settings = Vec::new();
+        rewrite(&pod, &mut |field| {
+            if field.keep == Keep::Settings {
+                settings.extend(field.value.as_str());
+            }
+            None
+        });
+        assert_eq!(settings, ["app", "otter-ridge"]);
     }
 }

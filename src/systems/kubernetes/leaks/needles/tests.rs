@@ -183,6 +183,7 @@ fn a_token_that_is_in_no_secret_is_known_by_its_form() {
         ("Cookie: theme=dark; sessionid=9f3c1ab47de0482c95b6e1d07a3f5c28".to_owned(), true),
         ("Cookie: theme=dark; sessionid=[REDACTED]".to_owned(), false),
         ("otpauth://totp/bot?issuer=acme&secret=KZXW6YTBONQXE3DJM5UGK4TF".to_owned(), true),
+        ("+ rabbitmqctl add_user app vT7qLm29xKp4Rz".to_owned(), true),
         ("+ lftp -u reports,vT7qLm29xKp4Rz files".to_owned(), true),
         ("> Authorization: Bearer [REDACTED]".to_owned(), false),
         ("Authorization: Bearer ************************".to_owned(), false),
