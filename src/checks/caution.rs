@@ -90,10 +90,18 @@ fn is_superfluous(view: &View, waiting: &Object, jobs: &[&Object]) -> Option<Str
         other.namespace() == waiting.namespace()
             && other.uid() != waiting.uid()
             && (other.created() > waiting.created() || has_just_ended)
-            && symptoms::runs_the_same(waiting, other)
+            && symptoms::runs_the_same_but_for(waiting, other, names_the_run)
     };
     let other = jobs.iter().find(stands_in)?;
     Some(format!("{other} has taken on the same work as {waiting}, which would do it a second time."))
+}
+
+/// Such a variable says which pipeline made a Job, and not what it does.
+fn names_the_run(variable: &str) -> bool {
+    pattern!(
+        "^(CI|GITHUB|GITLAB|JENKINS|BUILD|PIPELINE|TRACE|TRIGGER(ED)?)_|(^|_)(RUN|REQUEST|CORRELATION)_ID$"
+    )
+    .is_match(variable)
 }
 
 /// The objects whose trouble ends with the repair of this finding.

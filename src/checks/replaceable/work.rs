@@ -56,7 +56,7 @@ pub fn takes_on_jobs(workload: &Object, template: &Value) -> Option<String> {
     let is_a_worker = pattern!(
         r"(?x) worker|runner|consumer|executor|processor|batch|coder|trainer|build|jenkins|selenium|chrom(e|ium)|firefox
         | playwright|notebook|jupyter|record(er|ing)|meeting|conferenc|broadcast|voip|dialer|game|ingest|importer
-        | uploader|converter|indexer|crawler|migrator|backup|workspace|desktop|bastion
+        | upload|tusd|converter|indexer|crawler|migrator|backup|workspace|desktop|bastion
         | code.?server|vscode|theia|rstudio|\bide\b|terminal|ttyd|guacamole|vnc"
     );
     if is_a_worker.is_match(workload.name()) {

@@ -46,7 +46,12 @@ fn successes_since<'a>(scene: &Scene<'a>, job: &Object) -> impl Iterator<Item = 
 }
 
 /// The same programs with the same inputs. Only Jobs such as `load-v1` and `load-v2` may differ in an image's version.
-pub fn runs_the_same(one: &Object, other: &Object) -> bool {
+fn runs_the_same(one: &Object, other: &Object) -> bool {
+    runs_the_same_but_for(one, other, |_| false)
+}
+
+/// The same, where the variables with such names may differ.
+pub fn runs_the_same_but_for(one: &Object, other: &Object, may_differ: fn(&str) -> bool) -> bool {
     let stem = |job: &Object| job.name().rsplit_once('-').map_or(job.name(), |(stem, _)| stem).to_owned();
     let are_namesakes = stem(one) == stem(other) || one.name() == stem(other);
     let [ours, theirs] = [one, other].map(|job| job.at("spec.template.spec"));
@@ -54,7 +59,12 @@ pub fn runs_the_same(one: &Object, other: &Object) -> bool {
         let [our_image, their_image] = [our, their].map(|container| container.text("image"));
         let is_same_program =
             our_image == their_image || (are_namesakes && unversioned(our_image) == unversioned(their_image));
-        is_same_program && ["command", "args", "env", "envFrom"].iter().all(|key| our[key] == their[key])
+        let [our_variables, their_variables] = [our, their].map(|container| {
+            container.items("env").iter().filter(|variable| !may_differ(variable.text("name")))
+        });
+        is_same_program
+            && our_variables.eq(their_variables)
+            && ["command", "args", "envFrom"].iter().all(|key| our[key] == their[key])
     };
     let containers = container::all(ours).count();
     (containers > 0 || are_namesakes)

@@ -9,7 +9,7 @@ mod schedules;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use history::runs_the_same;
+pub use history::runs_the_same_but_for;
 pub use nodes::suits;
 pub use schedules::refused_schedules;
 

@@ -11,7 +11,7 @@ use super::{Program, is_named_like_a_worker};
 use crate::checks::{Scene, calls, wiring};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, intent, pod, references, stage};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod, references, stage};
 use crate::words::{pattern, sample};
 
 /// What a variable's name says that it is for: `queue` for `QUEUE_URL`.
@@ -95,6 +95,9 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
             "Container {} may be the tunnel that it is meant to call on localhost.",
             sidecar.text("name")
         ));
+    }
+    if container::literals(own.spec()).any(|text| pattern!(r"(?i)\bflush(all|db)\b").is_match(text)) {
+        doubts.push("By its command it empties its server, and that one has another use already.".to_owned());
     }
     if holder == worker {
         return doubts;
