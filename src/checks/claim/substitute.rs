@@ -126,22 +126,21 @@ fn free_volumes<'a>(broken: &Broken<'a>, class: &Object) -> Vec<&'a Object> {
     broken.volumes.iter().filter(is_free).collect()
 }
 
-/// Of several free volumes, the one that is named for the claim or its namespace. Left to itself, the claim takes any.
+/// The free volume that is named for the claim or its namespace. Left to itself, the claim takes any that is free
+/// when its Pod is scheduled, also one that was not there when the plan was made.
 pub(super) fn own_volume<'a>(broken: &Broken<'a>, class: &Object) -> Option<&'a Object> {
     let claim = broken.claim;
-    let free = free_volumes(broken, class);
     let is_its_own = |volume: &&Object| {
         let name = format!("-{}-", volume.name());
         let is_named_for = |owner: &str| name.contains(&format!("-{owner}-"));
         let is_the_namespaces = broken.is_alone && claim.namespace().is_some_and(is_named_for);
         (is_named_for(claim.name()) || is_the_namespaces) && !is_for_another(volume, claim, class)
     };
-    let own: Vec<&Object> = free.iter().copied().filter(is_its_own).collect();
+    let own: Vec<&Object> = free_volumes(broken, class).into_iter().filter(is_its_own).collect();
     let [volume] = own[..] else { return None };
     // A claim that names its volume binds without the scheduler, which alone knows where the Pod can run.
     let is_anywhere = !volume.has("spec.nodeAffinity");
-    (free.len() > 1 && is_anywhere && volume.at("spec.volumeMode") == claim.at("spec.volumeMode"))
-        .then_some(volume)
+    (is_anywhere && volume.at("spec.volumeMode") == claim.at("spec.volumeMode")).then_some(volume)
 }
 
 fn is_for_another(volume: &Object, claim: &Object, class: &Object) -> bool {

@@ -29,7 +29,9 @@ impl Incident {
     }
 
     pub fn without_the_claim_fault(self) -> Self {
-        self.with("fast-ssd-tier", "local-path")
+        // A claim that names no volume would take that of a test which runs beside this one.
+        let own_volume = format!("local-path\n  volumeName: local-path-{}", self.namespace);
+        self.with("fast-ssd-tier", &own_volume)
     }
 
     pub fn without_the_quota_fault(self) -> Self {
