@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::assert_has;
-use crate::support::{Incident, Namespace, Outcome};
+use crate::support::{Incident, Namespace, Outcome, eventually};
 
 fn shown(outcome: &Outcome) -> Vec<&Value> {
     let list = |name: &str| outcome.json[name].as_array().unwrap();
@@ -53,7 +53,6 @@ fn the_incident_is_diagnosed_from_a_capture_and_from_kubectls_exports() {
          kubectl cluster-info dump --namespaces $NS,kube-system --output-directory dump
          kubectl -n $NS get deployments,pods -o yaml >few.yaml"
     ));
-    let mut with_logs = Vec::new();
     for (file, found) in [
         ("get.yaml", true),
         ("get.json", true),
@@ -77,10 +76,13 @@ fn the_incident_is_diagnosed_from_a_capture_and_from_kubectls_exports() {
             None,
             "{file}"
         );
-        with_logs.extend(part.stdout.contains(" logs: ").then_some(file));
+        assert!(file.starts_with("dump") || !part.stdout.contains(" logs: "), "{file}");
     }
     // A dump has no previous logs, so one that is made just as the container restarts has none to quote.
-    assert!(!with_logs.is_empty() && with_logs.iter().all(|file| file.starts_with("dump")), "{with_logs:?}");
+    eventually("a dump's log is quoted", || {
+        lab.shell(&format!("kubectl cluster-info dump --namespaces $NS,kube-system >{home}/dump.json"));
+        lab.run("cascade --from dump.json").exits(3).stdout.contains(" logs: ")
+    });
 }
 
 #[test]
