@@ -18,11 +18,11 @@ use super::repair::{Basis, Motive, Repair};
 use crate::error::Result;
 use crate::plan::{Finding, Kind, Plan, Severity, Step, Watch, Work};
 use crate::systems::View;
+use crate::systems::kubernetes::Object;
 use crate::systems::kubernetes::kinds::{
     CONFIG_MAP, DAEMON_SET, DEPLOYMENT, LEASE, REPLICA_SET, SERVICE, STATEFUL_SET,
 };
 use crate::systems::kubernetes::watch::Watched;
-use crate::systems::kubernetes::{Json, Object};
 
 const WORKLOADS: [Kind; 4] = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET];
 
@@ -84,8 +84,7 @@ fn is_custom(kind: &Kind) -> bool {
 /// Then its kind is watched too, whichever it is. Kubernetes itself writes some kinds all the time.
 fn is_being_rewritten(view: &View, object: &Object) -> bool {
     const LATELY: SignedDuration = SignedDuration::from_mins(5);
-    let entries = object.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
-    let written = entries.filter_map(|entry| entry.time("time")).max();
+    let written = object.last_edited();
     !["Pod", "Job", "Event", "Endpoints", "EndpointSlice"].contains(&&*object.kind.name)
         && written > object.created()
         && written.is_some_and(|time| view.since(time) < LATELY)
@@ -133,6 +132,7 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
         stalled::check(&survey, plan, &reconciled)?;
         leases::leaderless(&survey, plan, leases)?;
         operators::check(&survey, plan, &reconciled)?;
+        operators::jobs_without_a_controller(&survey, plan)?;
         schedules::check(&survey, plan)?;
         progress::emptied_daemon_sets(&survey, plan)?;
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::progress::is_at_rest;
+use super::progress::{OPERATOR_PATIENCE, is_at_rest};
 use super::{Survey, is_custom, report};
 use crate::checks::finalizer::owner::{self, Owner};
 use crate::checks::scene::Case;
@@ -10,7 +10,7 @@ use crate::checks::{Scene, network_errors};
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::{Json, Object, pod, rbac};
-use crate::words::{excerpt, pattern};
+use crate::words::{age, excerpt, pattern};
 
 pub(super) fn is_named_as_one(workload: &Object) -> bool {
     pattern!(r"operator|controller|reconciler|\bmanager\b").is_match(workload.name())
@@ -51,6 +51,34 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
             let finding = stopped(operator).evidence([format!("it may write {object}, which has no status")]);
             report(plan, finding, None, survey.repairs)?;
         }
+    }
+    Ok(())
+}
+
+/// Kubernetes makes no Pod for a Job whose `managedBy` names another controller.
+pub(super) fn jobs_without_a_controller(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    let view = survey.scene.view;
+    for case in survey.scene.cases.iter().filter(|case| case.workload.is_job()) {
+        let job = case.workload.top;
+        let manager = job.opt("spec.managedBy").filter(|name| *name != "kubernetes.io/job-controller");
+        let Some((manager, created)) = manager.zip(job.created()) else { continue };
+        let is_taken_up = job.has("status.startTime") || !job.items("status.conditions").is_empty();
+        if is_taken_up || is_at_rest(job) || !case.workload.pods.is_empty() {
+            continue;
+        }
+        let waited = view.since(created);
+        let cause = match view.if_recorded(|| owner::find(view, job, manager, owner::Logs::Neighbours)) {
+            Owner::Down(operator) => Some(format!("{operator} has no Ready Pod")),
+            Owner::NotFound => Some("no workload seems to be that controller".to_owned()),
+            _ => None,
+        };
+        let severity =
+            if cause.is_some() || waited > OPERATOR_PATIENCE { Severity::Fault } else { Severity::Warning };
+        let summary = format!("{job} is left to {manager}, which has not taken it up in {}", age(waited));
+        let finding = Finding::new(severity, "operator", job.reference(), summary)
+            .evidence(cause)
+            .advice("Start that controller. A Job's managedBy cannot be changed, so otherwise create the Job again without it.");
+        report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
 }

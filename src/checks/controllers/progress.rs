@@ -14,7 +14,7 @@ use crate::systems::kubernetes::{Json, Object, pod};
 use crate::words::{age, count, excerpt, pattern, sample};
 
 /// An operator may report only when it has finished, which can take this long.
-const OPERATOR_PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+pub(super) const OPERATOR_PATIENCE: SignedDuration = SignedDuration::from_mins(10);
 
 /// A rollout that has replaced no Pod for this long has stopped. Only a Deployment has a deadline of its own.
 const ROLLOUT_PATIENCE: SignedDuration = SignedDuration::from_mins(30);
@@ -39,7 +39,7 @@ pub(super) fn is_at_rest(object: &Object) -> bool {
 /// Where the status is no subresource, writing it counts as a change, so it is always one generation behind.
 fn counts_its_status(object: &Object) -> bool {
     let entries = object.items("metadata.managedFields");
-    let latest = entries.iter().filter_map(|entry| entry.time("time")).max();
+    let latest = object.last_written();
     !object.kind.is_built_in()
         && entries.iter().any(|entry| {
             !entry.has("subresource") && entry.has("fieldsV1.f:status") && entry.time("time") == latest
@@ -59,6 +59,7 @@ fn stopped_operator(survey: &Survey, kind: &Kind) -> Option<String> {
 
 pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object]) -> Result<()> {
     let mut behind = BTreeMap::<_, Vec<(&Object, String)>>::new();
+    let mut stopped = BTreeMap::new();
     for &object in objects {
         // Some kinds have no such field, and no controller either.
         let reports = WORKLOADS.contains(&object.kind)
@@ -76,8 +77,9 @@ pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object])
         let entries =
             object.items("metadata.managedFields").iter().filter(|it| it["subresource"] != "status");
         let waited = entries.filter_map(|it| it.time("time")).max().map(|time| survey.scene.view.since(time));
+        let operator = stopped.entry(&object.kind).or_insert_with(|| stopped_operator(survey, &object.kind));
         let is_overdue = waited.is_some_and(|it| it > OPERATOR_PATIENCE)
-            || stopped_operator(survey, &object.kind).is_some()
+            || operator.is_some()
             || (later.is_some() && object.kind.is_built_in());
         let since = waited.map_or(String::new(), |it| format!(", written {} ago", age(it)));
         let line = format!("{object} is at generation {generation}{since}; its status is of {seen}");
@@ -98,7 +100,7 @@ pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object])
             (false, _) => format!("See that the operator for {} runs, holds its Lease and watches this namespace.", kind.resource()),
         };
         let finding = Finding::new(severity, "generation", all[0].0.reference(), summary)
-            .evidence(stopped_operator(survey, kind))
+            .evidence(stopped[kind].clone())
             .objects(if all.len() > 1 {
                 all.iter().map(|(object, _)| object.reference()).collect()
             } else {
@@ -168,8 +170,7 @@ fn standstill(scene: &Scene, case: &Case) -> Option<SignedDuration> {
     if top.kind == DEPLOYMENT || is_waiting || top.int(updated).unwrap_or(0) >= top.int(all)? {
         return None;
     }
-    let entries = top.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
-    let written = entries.filter_map(|entry| entry.time("time")).max()?;
+    let written = top.last_edited()?;
     let readied =
         case.workload.pods.iter().filter_map(|pod| pod.condition("Ready")?.time("lastTransitionTime"));
     let still = scene.view.since(readied.chain([written]).max()?);
@@ -288,8 +289,7 @@ pub(super) fn emptied_daemon_sets(survey: &Survey, plan: &mut Plan) -> Result<()
         {
             continue;
         }
-        let edits = top.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
-        let Some(edited) = edits.filter_map(|entry| entry.time("time")).max() else { continue };
+        let Some(edited) = top.last_edited() else { continue };
         let follows_the_edit = |event: &&Object| {
             event.text("involvedObject.uid") == top.uid()
                 && last_seen(event)

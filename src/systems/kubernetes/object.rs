@@ -156,6 +156,12 @@ impl Object {
         self.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time")).max()
     }
 
+    /// When it was last written other than through a subresource, such as `status` or `scale`.
+    pub fn last_edited(&self) -> Option<Timestamp> {
+        let edits = self.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
+        edits.filter_map(|entry| entry.time("time")).max()
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.has("metadata.deletionTimestamp")
     }
