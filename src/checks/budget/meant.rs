@@ -9,8 +9,8 @@ use crate::checks::scene::Case;
 use crate::checks::wiring::sockets;
 use crate::checks::{Scene, caution, repair, restart, symptoms};
 use crate::plan::Path;
-use crate::systems::kubernetes::kinds::{AUTOSCALER, CONFIG_MAP, NODE};
-use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, references, workload};
+use crate::systems::kubernetes::kinds::{AUTOSCALER, NODE};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, workload};
 use crate::words::{pattern, sample};
 
 /// An expiry that is further off than this is a date for a review, and not the end of a freeze.
@@ -211,21 +211,7 @@ fn speaks_of_a_quorum(text: &str) -> bool {
 fn configured_as_a_member(scene: &Scene, case: &Case) -> Option<String> {
     let holds_state =
         pattern!(r#"(?i)in.?memory|(stor(e|age)|session|state)\w*"?\s*[:=]\s*"?(memory|local)"#);
-    for reference in
-        references::of(case.workload.spec()).iter().filter(|reference| reference.kind == CONFIG_MAP)
-    {
-        let Some(Some(map)) = scene.view.get(&CONFIG_MAP.at(Some(scene.namespace), reference.name)) else {
-            continue;
-        };
-        for (key, value) in map.map("data") {
-            let entry = format!("{key}={value}");
-            if speaks_of_a_quorum(&entry) || holds_state.is_match(&entry) {
-                return Some(format!(
-                    "By key {key} of {map}, {} may need each of its Pods.",
-                    case.workload.id
-                ));
-            }
-        }
-    }
-    None
+    let says_so = |entry: &str| speaks_of_a_quorum(entry) || holds_state.is_match(entry);
+    let (map, key) = scene.find_setting(case.workload.spec(), says_so)?;
+    Some(format!("By key {key} of {map}, {} may need each of its Pods.", case.workload.id))
 }

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls, repair, wiring};
-use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, STATEFUL_SET};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, STATEFUL_SET};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, container, intent, pod, references};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod};
 use crate::words::pattern;
 
 pub fn doubt<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
@@ -100,14 +100,8 @@ fn named_to_run_alone(name: &str) -> Option<&str> {
 
 fn configured_to_run_alone(scene: &Scene, spec: &Value) -> Option<String> {
     let reads = scene.view.track();
-    for reference in references::of(spec).iter().filter(|reference| reference.kind == CONFIG_MAP) {
-        let map =
-            scene.view.if_recorded(|| scene.view.get(&CONFIG_MAP.at(Some(scene.namespace), reference.name)));
-        let Some(map) = map.flatten() else { continue };
-        if map.map("data").into_iter().any(|(key, value)| says_that_it_runs_alone(&format!("{key}={value}")))
-        {
-            return Some(format!("{map} says so"));
-        }
+    if let Some((map, _)) = scene.view.if_recorded(|| scene.find_setting(spec, says_that_it_runs_alone)) {
+        return Some(format!("{map} says so"));
     }
     (!reads.unanswered().is_empty()).then(|| "its ConfigMaps could not be read".to_owned())
 }

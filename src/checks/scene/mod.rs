@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use crate::plan::Kind;
 use crate::site::Site;
-use crate::systems::kubernetes::kinds::{EVENT, POD};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, EVENT, POD};
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
 use crate::systems::kubernetes::workload::{self, Workload, job_failure};
-use crate::systems::kubernetes::{Json, Object, container};
+use crate::systems::kubernetes::{Json, Object, container, references};
 use crate::systems::{List, Request, View};
 use crate::words::{excerpt, pattern};
 
@@ -105,6 +105,24 @@ impl<'a> Scene<'a> {
 
     pub fn list(&self, kind: Kind) -> Option<&'a [Object]> {
         self.view.list(kind, self.namespace)
+    }
+
+    /// The first key, of the ConfigMaps that a Pod with this spec reads, for which `KEY=VALUE` matches.
+    pub fn find_setting(
+        &self,
+        spec: &Value,
+        matches: impl Fn(&str) -> bool,
+    ) -> Option<(&'a Object, &'a str)> {
+        for reference in references::of(spec).iter().filter(|reference| reference.kind == CONFIG_MAP) {
+            let address = CONFIG_MAP.at(Some(self.namespace), reference.name);
+            let Some(map) = self.view.get(&address).flatten() else { continue };
+            for (key, value) in map.map("data") {
+                if matches(&format!("{key}={value}")) {
+                    return Some((map, key));
+                }
+            }
+        }
+        None
     }
 
     pub fn events_of(&self, object: &Object) -> &[&'a Object] {

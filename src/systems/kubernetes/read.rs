@@ -116,17 +116,11 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
                 "deleteOptions": {"dryRun": ["All"]},
             });
             let call = Call::json(Method::POST, format!("{}/eviction", object_url(target)), eviction);
-            return match cluster.json(&call.query("dryRun", Some("All"))).await {
-                Err(error) if error.code != Some(404) => verdict(target, Err(error)),
-                _ => Ok(Answer::Absent),
-            };
+            return refusal(target, cluster.json(&call.query("dryRun", Some("All"))).await);
         }
         Trial::Connect(subresource) => {
             let call = Call::get(format!("{}/{subresource}", object_url(target)));
-            return match cluster.json(&call).await {
-                Err(error) if error.code != Some(404) => verdict(target, Err(error)),
-                _ => Ok(Answer::Absent),
-            };
+            return refusal(target, cluster.json(&call).await);
         }
         Trial::Create(manifest) => {
             (Write::create(target.clone(), manifest.parse().unwrap_or_default()), None)
@@ -144,6 +138,14 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
         }
     };
     verdict(target, dry_run(cluster, &write, live.as_ref()).await)
+}
+
+/// For a subresource, whose reply is not the object.
+fn refusal(target: &Address, reply: Result<Value, ApiError>) -> Read {
+    match reply {
+        Err(error) if error.code != Some(404) => verdict(target, Err(error)),
+        _ => Ok(Answer::Absent),
+    }
 }
 
 fn verdict(target: &Address, reply: Result<Value, ApiError>) -> Read {
