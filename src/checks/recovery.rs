@@ -10,7 +10,7 @@ use super::{Draft, Scene, calls, migration, symptoms};
 use crate::plan::{Action, Change, Condition, Field, Finding, Op, Risk, Step, Work, Write};
 use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, LIMIT_RANGE, POD, QUOTA};
 use crate::systems::kubernetes::pod::{self, Trouble};
-use crate::systems::kubernetes::{Json, Object, budget, selector};
+use crate::systems::kubernetes::{Json, Object, budget, selector, service};
 use crate::words::{count, excerpt, pattern, sample};
 
 const WAKE: &str = "wake";
@@ -169,7 +169,7 @@ fn link_callers(scene: &Scene, draft: &mut Draft) -> BTreeMap<usize, String> {
         scene.cases.iter().enumerate().filter(|(_, case)| case.is_at_stake() && !down.is_empty())
     {
         for call in calls::of(scene, case.workload.spec()).services {
-            let wanted = call.service.map("spec.selector");
+            let wanted = service::pod_selector(call.service);
             let serves = |backend: &&usize| {
                 **backend != caller && selector::contains(&scene.cases[**backend].workload.labels(), &wanted)
             };

@@ -16,7 +16,7 @@ use crate::systems::kubernetes::fallout::volume_of;
 use crate::systems::kubernetes::kinds::{
     CLAIM, CRON_JOB, NAMESPACE, NODE, POD, SECRET, SERVICE, SERVICE_ACCOUNT, VOLUME,
 };
-use crate::systems::kubernetes::{Json, Object, pod, references, selector};
+use crate::systems::kubernetes::{Json, Object, pod, references, selector, service};
 use crate::words::{count, sample};
 
 pub fn check<'a>(view: &View<'a>, root: &'a Object, mode: Propagation) -> Plan {
@@ -194,7 +194,7 @@ fn users(view: &View, reach: &Reach, pods: &[&Object], plan: &mut Plan) {
     for service in
         homes.iter().flat_map(|home| view.list(SERVICE, home).unwrap_or_default()).filter(|it| !reach.has(it))
     {
-        let wanted = service.map("spec.selector");
+        let wanted = service::pod_selector(service);
         let behind = pods.iter().filter(|it| {
             it.namespace() == service.namespace()
                 && pod::is_active(it)

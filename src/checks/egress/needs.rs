@@ -120,7 +120,7 @@ pub fn service<'a>(scene: &Scene<'a>, call: &Call<'a>) -> Option<Need<'a>> {
         Need::new(if home == scene.namespace { service.to_string() } else { format!("{service}.{home}") });
     need.hosts.push(service.name().to_owned());
     need.hosts.extend(service.opt("spec.clusterIP").filter(|ip| *ip != "None").map(str::to_owned));
-    let wanted = service.map("spec.selector");
+    let wanted = service::pod_selector(service);
     if wanted.is_empty() {
         let named = |port: &Value| call.ports.iter().any(|called| called.text("name") == port.text("name"));
         add_endpoints(scene, &mut need, home, service.name(), named)?;

@@ -65,6 +65,6 @@ fn may_answer(scene: &Scene, host: &str) -> bool {
         };
         return !is_in_the_cluster;
     };
-    target.map("spec.selector").is_empty()
+    !service::selects_pods(target)
         || service::backends(scene.view, target).is_some_and(|pods| pods.into_iter().any(pod::is_ready))
 }

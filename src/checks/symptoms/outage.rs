@@ -61,7 +61,7 @@ pub fn has_gone_down(scene: &Scene, case: &Case) -> bool {
 }
 
 fn is_behind(service: &Object, case: &Case) -> bool {
-    let wanted = service.map("spec.selector");
+    let wanted = service::pod_selector(service);
     !wanted.is_empty() && !case.workload.is_job() && selector::contains(&case.workload.labels(), &wanted)
 }
 

@@ -1,6 +1,6 @@
 //! Why a webhook's backend is down, what would repair it, and which writes its recovery takes.
 
-use super::call::{Failure, leads_to_pods};
+use super::call::Failure;
 use super::{Options, Outage, probes, trust};
 use crate::checks::Scene;
 use crate::checks::managers::to_last;
@@ -10,6 +10,7 @@ use crate::checks::scene::Case;
 use crate::plan::{Backend, ObjectRef, Write};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, DAEMON_SET, DEPLOYMENT};
 use crate::systems::kubernetes::selector::{self, Labels};
+use crate::systems::kubernetes::service::selects_pods;
 use crate::systems::kubernetes::webhook::failed_call;
 use crate::systems::kubernetes::{Json, Object, container};
 use crate::words::{excerpt, pattern};
@@ -107,7 +108,7 @@ pub fn recovery<'a>(
     let mut recovery = Recovery { doubts: Vec::from_iter(scene.gaps()), ..Recovery::default() };
     let read = scene.view.get(&backend.service);
     let service = read.flatten();
-    if let Some(service) = service.filter(|service| !leads_to_pods(service)) {
+    if let Some(service) = service.filter(|service| !selects_pods(service)) {
         recovery.advice =
             format!("{service} selects no Pod, so its backend runs elsewhere. Repair it there.");
         return recovery;

@@ -6,9 +6,10 @@
 use super::hook::Hook;
 use super::samples::{self, Sample};
 use crate::plan::{Backend, Condition};
+use crate::systems::kubernetes::Json;
 use crate::systems::kubernetes::handshake::Handshake;
+use crate::systems::kubernetes::service::selects_pods;
 use crate::systems::kubernetes::webhook::{self, HANGS};
-use crate::systems::kubernetes::{Json, Object};
 use crate::systems::{Request, View};
 use crate::words::{excerpt, pattern};
 
@@ -154,7 +155,8 @@ fn fails_on_deletes(view: &View, hook: Hook) -> Option<(Failure, String)> {
         return None;
     }
     let backend = hook.backend()?;
-    view.get(&backend.service)?.filter(|service| leads_to_pods(service))?;
+    // Admission reaches any endpoint, but the Service proxy and a port-forward reach only Pods.
+    view.get(&backend.service)?.filter(|service| selects_pods(service))?;
     view.if_recorded(|| view.reviews(&backend))?.ok()?;
     let of_a_delete = Backend { of_a_delete: true, ..backend.clone() };
     let reply = match (view.if_recorded(|| view.knock(&of_a_delete))?, view.reviews(&of_a_delete)) {
@@ -183,14 +185,9 @@ fn evident_defect(view: &View, hook: Hook) -> Option<(Failure, String)> {
         .then(|| (Failure::NoEndpoints, format!("{service} in {namespace} has no Ready endpoint")))
 }
 
-/// Admission reaches any endpoint, but the Service proxy and a port-forward reach only Pods.
-pub fn leads_to_pods(service: &Object) -> bool {
-    service.text("spec.type") != "ExternalName" && !service.map("spec.selector").is_empty()
-}
-
 /// A review can show that the backend does not answer. Only a handshake can show that it is trusted.
 fn ask_backend(view: &View, hook: Hook, backend: &Backend) -> Option<Result<(), (Failure, String)>> {
-    view.get(&backend.service)?.filter(|service| leads_to_pods(service))?;
+    view.get(&backend.service)?.filter(|service| selects_pods(service))?;
     // The proxy lacks the client certificate that admission may present.
     let wants_a_certificate = pattern!("certificate required|bad certificate");
     if let Some(Err(reason)) = view.optionally(|| view.knock(backend))

@@ -8,7 +8,7 @@ use crate::plan::{Change, Condition, Field, Finding, Plan, Risk, Step};
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
 use crate::systems::kubernetes::selector::Labels;
-use crate::systems::kubernetes::{Json, container, env};
+use crate::systems::kubernetes::{Json, container, env, service};
 
 /// Leader election gives up on a renewal after five seconds.
 const LEASE_PATIENCE: i64 = 5;
@@ -29,7 +29,7 @@ pub fn structure(view: &View, hook: &Hook, options: &Options, plan: &mut Plan) {
         return;
     }
     let Some(service) = hook.backend().and_then(|backend| view.get(&backend.service)?) else { return };
-    let (home, own) = (service.namespace().unwrap_or_default(), service.map("spec.selector"));
+    let (home, own) = (service.namespace().unwrap_or_default(), service::pod_selector(service));
     let gated = [
         ("CREATE", "pods", &own),
         ("UPDATE", "deployments.apps", &own),

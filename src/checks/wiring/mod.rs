@@ -32,7 +32,7 @@ use crate::systems::kubernetes::{Json, Object, container, selector as labels, se
 
 /// The cases whose Pods the Service is meant to select.
 fn behind(scene: &Scene, service: &Object) -> Vec<usize> {
-    let wanted = service.map("spec.selector");
+    let wanted = service::pod_selector(service);
     let selects = |index: &usize| {
         let (case, matches) = (&scene.cases[*index], |own: labels::Labels| labels::contains(&own, &wanted));
         !case.has_ended()

@@ -7,12 +7,8 @@ use crate::checks::mend::Flaw;
 use crate::checks::{Scene, network_errors};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
+use crate::systems::kubernetes::service::selects_pods;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
-
-/// kubectl gives an ExternalName a selector too, which counts for nothing.
-fn selects_pods(service: &Object) -> bool {
-    !service.map("spec.selector").is_empty() && !service.has("spec.externalName")
-}
 
 /// One that the case at `index` logs that it calls in vain. There are no Pods behind it that would show whether it works.
 pub(super) fn called_in_vain<'a>(scene: &Scene<'a>, index: usize, service: &Object) -> Option<Flaw<'a>> {

@@ -24,7 +24,7 @@ struct Miss<'a> {
 }
 
 fn misses<'a>(scene: &Scene<'a>, service: &'a Object) -> Vec<Miss<'a>> {
-    let wanted = service.map("spec.selector");
+    let wanted = service::pod_selector(service);
     let mut misses = Vec::new();
     for (index, case) in scene.cases.iter().enumerate().filter(|(_, case)| !case.workload.is_job()) {
         let own = case.workload.labels();
@@ -71,7 +71,7 @@ fn is_served(scene: &Scene, index: usize, service: &Object) -> bool {
 
 /// The workload that a Service with nothing behind it is sure to be for.
 pub(super) fn meant<'a>(scene: &Scene<'a>, service: &'a Object) -> Option<usize> {
-    if service.has("spec.externalName") || scene.gaps().into_iter().next().is_some() {
+    if scene.gaps().is_some() {
         return None;
     }
     let mut founded = misses(scene, service).into_iter().filter(|miss| miss.basis != Basis::Guess);
@@ -84,9 +84,9 @@ pub(super) fn meant<'a>(scene: &Scene<'a>, service: &'a Object) -> Option<usize>
 /// A Service may be empty on purpose, as the idle half of a blue-green pair is. It is at fault if a workload
 /// `is_called` it, if traffic from outside is sent to it, or if the workload that it just misses has no other.
 pub fn selector<'a>(scene: &Scene<'a>, service: &'a Object, is_called: bool) -> Option<Flaw<'a>> {
-    let wanted = service.map("spec.selector");
+    let wanted = service::pod_selector(service);
     scene.list(POD)?;
-    if wanted.is_empty() || service.has("spec.externalName") || !behind(scene, service).is_empty() {
+    if wanted.is_empty() || !behind(scene, service).is_empty() {
         return None;
     }
     let misses = misses(scene, service);
@@ -162,7 +162,7 @@ pub(super) fn none_ready<'a>(scene: &Scene<'a>, service: &Object, behind: &[usiz
 /// A Service of another namespace that has no Ready Pod, if the case at `index` logs that it calls it in vain.
 pub(super) fn down_elsewhere<'a>(scene: &Scene<'a>, index: usize, service: &Object) -> Option<Flaw<'a>> {
     let home = service.namespace()?;
-    if home == scene.namespace || scene.view.is_scan() || service.map("spec.selector").is_empty() {
+    if home == scene.namespace || scene.view.is_scan() || !service::selects_pods(service) {
         return None;
     }
     let backends = scene.view.if_recorded(|| service::backends(scene.view, service))?;
@@ -230,7 +230,7 @@ pub(super) fn too_wide<'a>(scene: &Scene<'a>, service: &Object, behind: &[usize]
         Some((workloads.iter().find(|workload| is_a_stranger(workload, key, component))?, key, component))
     })?;
     let summary = format!("{service} also leads to {}, which is another component", stranger.id);
-    let selector = to_query(&service.map("spec.selector"));
+    let selector = to_query(&service::pod_selector(service));
     let finding = Finding::fault("selector", service.reference(), summary)
         .evidence([format!("it selects {selector}, and of the two only {} has {key}={component}", own.id)])
         .advice(format!("Unless both are meant to take its calls, add {key}={component} to its selector."));

@@ -1,5 +1,7 @@
 //! From a host name to a Service, and from a Service to what is behind it.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::kinds::{POD, SERVICE};
@@ -28,9 +30,18 @@ pub fn named<'a>(view: &View<'a>, namespace: &str, host: &str) -> Option<&'a Obj
     }
 }
 
+/// The labels of the Pods behind the Service. kubectl gives an ExternalName a selector too, which counts for nothing.
+pub fn pod_selector(service: &Object) -> BTreeMap<&str, &str> {
+    if service.text("spec.type") == "ExternalName" { BTreeMap::new() } else { service.map("spec.selector") }
+}
+
+pub fn selects_pods(service: &Object) -> bool {
+    !pod_selector(service).is_empty()
+}
+
 /// The running Pods that the Service selects.
 pub fn backends<'a>(view: &View<'a>, service: &Object) -> Option<Vec<&'a Object>> {
-    let (wanted, home) = (service.map("spec.selector"), service.namespace()?);
+    let (wanted, home) = (pod_selector(service), service.namespace()?);
     if wanted.is_empty() {
         return Some(Vec::new());
     }

@@ -124,6 +124,6 @@ impl<'a> Runner<'a> {
             |other: &Login| ["host", "port", "dbname"].iter().all(|key| other.get(key) == login.get(key));
         let service =
             service::named(view, self.namespace, login.get("host").filter(|_| logins.iter().all(same))?)?;
-        (!service.map("spec.selector").is_empty()).then_some((login, service))
+        (service::selects_pods(service)).then_some((login, service))
     }
 }
