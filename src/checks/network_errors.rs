@@ -48,8 +48,12 @@ pub fn names_any(line: &str, hosts: &[&str]) -> bool {
 
 /// Whether the line names one of these hosts as one that it failed to reach.
 pub fn blames(line: &str, hosts: &[&str]) -> bool {
-    let gave_up = pattern!("(?i)timed? ?out|deadline exceeded|unreachable|refused|no route");
-    names_any(line, hosts) && (is_failure(line) || gave_up.is_match(line))
+    names_any(line, hosts) && (is_failure(line) || gave_up(line))
+}
+
+/// It may be said of a call, or of anything else that took too long.
+pub fn gave_up(line: &str) -> bool {
+    pattern!("(?i)timed? ?out|deadline.?exceeded|unreachable|refused|no route").is_match(line)
 }
 
 /// Whether the line is a failure to reach one of these hosts, or to reach something that it does not name.
@@ -57,10 +61,13 @@ pub fn is_about(line: &str, hosts: &[&str]) -> bool {
     if names_any(line, hosts) {
         return blames(line, hosts);
     }
-    let names_another = pattern!(
+    is_connection_failure(line) && !names_an_address(line)
+}
+
+pub fn names_an_address(line: &str) -> bool {
+    pattern!(
         r"(?i)localhost|\[?::1\b|://|\.sock\b|\b\d+\.\d+\.\d+\.\d+\b|\b[a-z][a-z.-]*[a-z]\d?:\d{2,5}\b|\.(com|net|org|io)\b"
-    );
-    is_connection_failure(line) && !names_another.is_match(line)
+    ).is_match(line)
 }
 
 #[cfg(test)]

@@ -69,11 +69,27 @@ pub fn unconfigured_call<'a>(scene: &Scene<'a>, case: &Case<'a>, known: &Calls) 
     Some(Call { service, ports })
 }
 
+fn hosts_of<'n>(blocked: &'n [Need]) -> Vec<&'n str> {
+    blocked.iter().flat_map(|need| &need.hosts).map(String::as_str).collect()
+}
+
 pub fn is_about(line: &str, blocked: &[Need]) -> bool {
-    let hosts: Vec<&str> = blocked.iter().flat_map(|need| &need.hosts).map(String::as_str).collect();
+    let hosts = hosts_of(blocked);
     let lacks_dns = blocked.iter().any(|need| need.is_dns);
     (lacks_dns && network_errors::is_dns_failure(line))
         || (!blocked.is_empty() && network_errors::is_about(line, &hosts))
+}
+
+pub fn is_failed_work(line: &str) -> bool {
+    network_errors::is_failed_work(line)
+        || (network_errors::gave_up(line) && network_errors::is_any_error(line))
+}
+
+/// Whether the line is of work that has failed, and names no address but one of the `blocked`.
+pub fn may_be_about(line: &str, blocked: &[Need]) -> bool {
+    let hosts = hosts_of(blocked);
+    is_failed_work(line)
+        && (network_errors::names_any(line, &hosts) || !network_errors::names_an_address(line))
 }
 
 /// What a loop prints while it tries again, with no word on why.
@@ -85,7 +101,7 @@ pub fn waits(line: &str) -> bool {
 }
 
 pub fn waits_for(line: &str, blocked: &[Need]) -> bool {
-    let hosts: Vec<&str> = blocked.iter().flat_map(|need| &need.hosts).map(String::as_str).collect();
+    let hosts = hosts_of(blocked);
     waits(line) && network_errors::names_any(line, &hosts)
 }
 

@@ -40,6 +40,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
             doubts.push(format!("By its port, {} gives control of a machine or a cluster.", need.what));
         }
         doubts.extend(set_apart_by_labels(case, need));
+        doubts.extend(guarded_by_its_name(case, need));
         doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));
         doubts.extend(in_another_namespace(scene, case, need, &isolating));
@@ -92,6 +93,16 @@ fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
     let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));
     let (key, _) = marks.find(|(key, value)| is_guarded.is_match(key) || is_guarded.is_match(value))?;
     Some(format!("By the label {key}, {} is not for everyone.", need.what))
+}
+
+/// What holds keys, money or people's records is for those who are named for the same.
+fn guarded_by_its_name(case: &Case, need: &Need) -> Option<String> {
+    let is_guarded = pattern!(
+        r"\b(vault|secrets?|keys|keystore|kms|hsm|signer|signing|card(holder)?s?|tokeni[sz]\w+|wallet|treasury|payroll|salar\w+|patients?|medical|kyc|pii|pci|admin|internal|private)\b"
+    );
+    let word = is_guarded.find(need.hosts.first()?)?.as_str();
+    (!case.workload.id.name.contains(word))
+        .then(|| format!("By the word {word}, {} is not for everyone.", need.what))
 }
 
 /// The policy may be all that keeps a caller with an old address from writing there.

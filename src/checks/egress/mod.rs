@@ -171,7 +171,10 @@ fn examine_ready<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -
         return None;
     }
     if !case.is_job_at_work() {
-        scene.lately_logged(case, |line| network_errors::is_failure(line) || blame::waits(line))?;
+        let is_a_sign = |line: &str| {
+            network_errors::is_failure(line) || blame::waits(line) || blame::is_failed_work(line)
+        };
+        scene.lately_logged(case, is_a_sign)?;
     }
     // Its warnings and doubts are for workloads that are about to start.
     let mut cut_off = examine(scene, &mut Draft::default(), index, policies)?;
@@ -188,8 +191,18 @@ fn examine_ready<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -
     if cut_off.logged.is_some() || makes_the_call {
         return Some(cut_off);
     }
-    // Its address may be in a file, or built into the program.
     let labels = case.workload.labels();
+    // A dropped packet gets no answer, so a client often says no more than that its time is up.
+    let is_a_lost_call = |need: &Need| !need.is_dns && need.blocked(policies, &labels) == Blocked::Wholly;
+    if cut_off.blocked.iter().any(is_a_lost_call) {
+        cut_off.logged =
+            scene.ongoing_failure(case, None, |line| blame::may_be_about(line, &cut_off.blocked));
+        if cut_off.logged.is_some() {
+            cut_off.objection = Some(format!("{id} keeps logging failures, which may have another cause."));
+            return Some(cut_off);
+        }
+    }
+    // Its address may be in a file, or built into the program.
     if case.is_job_at_work()
         && !needs::any_dns_is_allowed(policies, &labels)
         && let Some(line) = scene.ongoing_failure(case, None, blame::waits)
