@@ -115,6 +115,37 @@ pub fn in_file(text: &str) -> Vec<Mention> {
     mentions.chain(further_hosts(&text)).collect()
 }
 
+/// What may be a host and its port in a file: `api:8080`, or a key for each on two lines. It may as well be something else.
+pub fn possible_in_file(text: &str) -> Vec<Mention> {
+    let text = uncommented(text);
+    let is_no_call = |mention: &Mention| {
+        let before = &text[..mention.host_at.as_ref().map_or(0, |at| at.start)];
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        // An image has its tag there.
+        mention.port < Some(80)
+            || is_a_filter(line)
+            || pattern!("(?i)image|from |listen|bind|advertis|server_name").is_match(line)
+    };
+    let joined = pattern!(r#"(?m)(?:^|[\s,="'\[])([a-z][a-z0-9-]*):([0-9]{2,5})\b"#);
+    let mut mentions: Vec<Mention> = joined.captures_iter(&text).map(Mention::from).collect();
+    let on_two_lines = pattern!(
+        r#"(?mi)^([ \t"\w.-]*?)host(?:name)?"? *[:=] *["']?([a-z][a-z0-9-]*)["']?,?\r?\n([ \t"\w.-]*?)port"? *[:=] *["']?([0-9]{2,5})\b"#
+    );
+    for found in on_two_lines.captures_iter(&text) {
+        // The dash of a list's item stands where the next line has a space.
+        if found[1].replace("- ", "  ") == found[3] {
+            mentions.push(Mention {
+                host: found[2].to_owned(),
+                port: found[4].parse().ok(),
+                host_at: found.get(2).map(|host| host.range()),
+                port_at: found.get(4).map(|port| port.range()),
+            });
+        }
+    }
+    mentions.retain(|mention| !is_no_call(mention));
+    mentions
+}
+
 /// The hosts after the first, in a URL such as `postgresql://db:5432,standby:5432/shop`.
 fn further_hosts(text: &str) -> Vec<Mention> {
     let mut mentions = Vec::new();

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::mentions::{self, Mention};
 use crate::checks::Scene;
 use crate::systems::kubernetes::env::{self, Env};
-use crate::systems::kubernetes::kinds::SECRET;
-use crate::systems::kubernetes::{Json, Object, container, references};
+use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
+use crate::systems::kubernetes::{Json, Object, container, references, selector, service};
 use crate::systems::shell;
 
 /// One text that a container is configured with.
@@ -132,6 +132,13 @@ fn unique(mut mentions: Vec<Mention>) -> Vec<Mention> {
     mentions
 }
 
+/// Whether a Service of this name leads to other Pods than the holder's. A server's own file has the port that it listens on.
+fn is_anothers_service(scene: &Scene, holder: &Object, name: &str) -> bool {
+    let services = scene.view.if_recorded(|| scene.list(SERVICE)).unwrap_or_default();
+    let own = holder.map("spec.template.metadata.labels");
+    services.iter().any(|each| each.name() == name && !selector::contains(&own, &service::pod_selector(each)))
+}
+
 pub fn sites<'a>(scene: &Scene<'a>, holder: &'a Object, at: &str) -> Vec<Site<'a>> {
     let settings = settings(scene, holder, at);
     let each = references::spec(holder).pointer(at).unwrap_or(&Value::Null);
@@ -152,7 +159,13 @@ pub fn sites<'a>(scene: &Scene<'a>, holder: &'a Object, at: &str) -> Vec<Site<'a
                 mentions::in_variable(name, text, &env).into_iter().chain(passed).collect()
             }
             Role::Argument | Role::Script => mentions::in_command(text),
-            Role::File => mentions::in_file(text),
+            Role::File => {
+                let mut found = mentions::possible_in_file(text);
+                found.retain(|mention| is_anothers_service(scene, holder, &mention.host));
+                let certain = mentions::in_file(text);
+                found.retain(|mention| certain.iter().all(|other| other.host_at != mention.host_at));
+                [certain, found].concat()
+            }
         };
         written.extend(found.into_iter().map(|mention| (setting, mention)));
     }
