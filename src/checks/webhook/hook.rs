@@ -98,6 +98,17 @@ impl<'a> Hook<'a> {
         view.list_all(NAMESPACE).into_iter().flatten().filter(is_selected).map(Object::name).collect()
     }
 
+    /// The run's namespace, and those that it gates if they are few enough to look into.
+    pub fn few_namespaces<'v>(&self, view: &View<'v>) -> BTreeSet<&'v str> {
+        const FEW: usize = 5;
+        let mut namespaces = self.namespaces(view);
+        if namespaces.len() > FEW {
+            namespaces.clear();
+        }
+        namespaces.extend(view.namespace());
+        namespaces
+    }
+
     /// Whether no write can reach it: it has no rule, or only namespaced kinds and selects no namespace.
     pub fn is_idle(&self, view: &View) -> bool {
         let rules = self.entry.items("rules");

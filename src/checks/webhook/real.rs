@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use super::hook::Hook;
 use super::samples::NAME;
 use crate::plan::{Address, Kind};
-use crate::systems::kubernetes::kinds::{self, CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET};
+use crate::systems::kubernetes::kinds::{
+    self, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET,
+};
 use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
 use crate::systems::{Trial, View};
@@ -20,6 +22,9 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
         for object in gated(view, hook, &kind, ("UPDATE", &kind.resource()), Object::labels) {
             trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
         }
+    }
+    for object in largest_config_maps(view, hook) {
+        trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
     }
     for kind in [DEPLOYMENT, STATEFUL_SET] {
         // A Scale has no labels.
@@ -39,6 +44,27 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
         ));
     }
     trials
+}
+
+/// A backend, or a proxy before it, may have a limit on the size of a review. Few objects are larger than these.
+fn largest_config_maps<'a>(view: &View<'a>, hook: Hook) -> Vec<&'a Object> {
+    let mut maps = Vec::new();
+    if !hook.entry.items("rules").iter().any(|rule| webhook::covers(rule, "UPDATE", "configmaps")) {
+        return maps;
+    }
+    for namespace in hook.few_namespaces(view) {
+        for map in view.optionally(|| view.list(CONFIG_MAP, namespace)).unwrap_or_default() {
+            if hook.sees(view, "UPDATE", "configmaps", namespace, &map.labels()) {
+                maps.push(map);
+            }
+        }
+    }
+    let size = |map: &Object| -> usize {
+        map.map("data").into_values().chain(map.map("binaryData").into_values()).map(str::len).sum()
+    };
+    maps.sort_by_cached_key(|map| Reverse(size(map)));
+    maps.truncate(MOST_OF_A_KIND);
+    maps
 }
 
 /// The objects of a kind for which it sees this write: those of the run's namespace first, and then the latest.

@@ -94,15 +94,9 @@ fn may_be_from_its_patch(hook: Hook, refusal: &str) -> bool {
 
 /// A trial is one write of one object. A client that keeps saying that the call fails may know of another.
 pub fn note_complaints(view: &View, site: &Site, hook: Hook) {
-    const FEW_NAMESPACES: usize = 5;
-    let mut namespaces = hook.namespaces(view);
-    if namespaces.len() > FEW_NAMESPACES {
-        namespaces.clear();
-    }
-    namespaces.extend(view.namespace());
     let changed = last_change(view, hook);
     let is_about_it = |line: &str| webhook::failed_call(line) == Some(hook.name());
-    for namespace in namespaces {
+    for namespace in hook.few_namespaces(view) {
         let scene = view.if_recorded(|| Scene::new(view, site, namespace));
         for case in &scene.cases {
             // A Job that has failed cannot say it again.
