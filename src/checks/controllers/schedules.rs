@@ -1,14 +1,15 @@
-//! CronJobs that skip their runs, because one has hung and no second may start beside it.
+//! CronJobs that skip their runs.
 
 use jiff::SignedDuration;
 
+use super::progress::is_at_rest;
 use super::{Survey, report};
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::cron::Schedule;
 use crate::systems::kubernetes::kinds::CRON_JOB;
 use crate::systems::kubernetes::{Json, Object};
-use crate::words::age;
+use crate::words::{age, excerpt};
 
 /// How many times as long as its period, and as its longest earlier run, a run must have taken.
 const FAR_LONGER: i32 = 3;
@@ -17,6 +18,48 @@ const FAR_LONGER: i32 = 3;
 const PATIENCE: SignedDuration = SignedDuration::from_mins(30);
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    hung(survey, plan)?;
+    never_started(survey, plan)
+}
+
+/// Nothing is in the way of the next run, and it does not start.
+fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    let (scene, view) = (survey.scene, survey.scene.view);
+    for cron_job in view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
+        let is_held = cron_job.text("spec.concurrencyPolicy") == "Forbid"
+            && !cron_job.items("status.active").is_empty();
+        // Without the time of its last edit, it may have been resumed or rescheduled just now.
+        let Some(edited) = cron_job.last_edited().filter(|_| !is_held && !is_at_rest(cron_job)) else {
+            continue;
+        };
+        // The controller writes the status when a run starts, and when one ends.
+        let since = cron_job.last_written().max(cron_job.time("status.lastScheduleTime")).unwrap_or(edited);
+        let schedule = Schedule::parse(cron_job.text("spec.schedule"));
+        if !schedule.is_some_and(|schedule| schedule.was_due(since, view.now())) {
+            continue;
+        }
+        let summary =
+            format!("{cron_job} has started no Job for {}, although it was due", age(view.since(since)));
+        let warning = scene.events_of(cron_job).iter().rfind(|event| event.text("type") == "Warning");
+        let advice = match cron_job.int("spec.startingDeadlineSeconds") {
+            Some(deadline) if deadline < 10 => {
+                "Its startingDeadlineSeconds leaves the controller too little time. Raise it to a minute or more."
+            }
+            _ => {
+                "Read its events. If it has none, see that kube-controller-manager runs: `triage controllers -n kube-system` checks its Lease."
+            }
+        };
+        let finding = Finding::fault("schedule", cron_job.reference(), summary)
+            .evidence([format!("its schedule is {}", cron_job.text("spec.schedule"))])
+            .evidence(warning.map(|event| excerpt(event.text("message"))))
+            .advice(advice);
+        report(plan, finding, None, survey.repairs)?;
+    }
+    Ok(())
+}
+
+/// One run has hung, and no second may start beside it.
+fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let (scene, view) = (survey.scene, survey.scene.view);
     for case in scene.cases.iter().filter(|case| case.is_job_at_work()) {
         let job = case.workload.top;

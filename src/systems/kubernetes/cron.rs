@@ -3,19 +3,24 @@
 use croner::parser::CronParser;
 use croner::{Cron, Weekday};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
+use jiff::{SignedDuration, Timestamp, ToSpan};
 
-pub struct Schedule(Cron);
+pub struct Schedule {
+    cron: Cron,
+    is_for_every_hour: bool,
+}
 
 impl Schedule {
     pub fn parse(text: &str) -> Option<Self> {
         let text = if text == "@midnight" { "@daily" } else { text };
-        CronParser::builder().sloppy_ranges(true).build().parse(text).ok().map(Self)
+        let cron = CronParser::builder().sloppy_ranges(true).build().parse(text).ok()?;
+        let is_for_every_hour = text == "@hourly" || text.split_whitespace().skip(1).eq(["*"; 4]);
+        Some(Self { cron, is_for_every_hour })
     }
 
     /// Whether it fires in the minute of `time`.
     pub fn fires(&self, time: Timestamp) -> bool {
-        let (pattern, at) = (&self.0.pattern, TimeZone::UTC.to_datetime(time));
+        let (pattern, at) = (&self.cron.pattern, TimeZone::UTC.to_datetime(time));
         let [month, day, hour, minute] =
             [at.month(), at.day(), at.hour(), at.minute()].map(|n| n.unsigned_abs().into());
         let weekday =
@@ -27,6 +32,17 @@ impl Schedule {
             pattern.day_match(at.year().into(), month, day, weekday),
         ];
         fields.iter().all(|field| matches!(field, Ok(true)))
+    }
+
+    /// Whether a run was due between the two, whatever the time zone. It looks back 35 days.
+    pub fn was_due(&self, since: Timestamp, until: Timestamp) -> bool {
+        // A zone is up to 14 hours off UTC, and moves what is due in every hour by less than one run.
+        let (hours_off, runs_in_doubt) = if self.is_for_every_hour { (0, 1) } else { (14, 0) };
+        // The further minute is for the controller to act.
+        let margin = SignedDuration::from_mins(hours_off * 60 + 1);
+        let minutes = until.checked_sub(margin).unwrap_or(since).series((-1).minute()).take(35 * 24 * 60);
+        let between = minutes.take_while(|time| time.duration_since(since) > margin);
+        between.filter(|time| self.fires(*time)).nth(runs_in_doubt).is_some()
     }
 
     /// The seconds between its next two runs, if both are within two days.
