@@ -129,6 +129,10 @@ fn signs(view: &View, workload: &Object, undoing: &Undoing) -> Option<Vec<String
     if let Some(name) = undoing.manager.filter(|name| has("kubectl") && runs_as(&words, name)) {
         signs.push(format!("its script would write as {name}"));
     }
+    let is_a_deletion = undoing.manager.is_none() && undoing.fields.iter().all(|path| path.0.is_empty());
+    if is_a_deletion && (has("delete") || has("DELETE")) {
+        signs.push("its script deletes".to_owned());
+    }
     signs.extend(
         has(&undoing.object.name).then(|| format!("its command or settings name {}", undoing.object.name)),
     );

@@ -239,7 +239,8 @@ fn may_write(rights: &[Rights], target: &Object) -> bool {
     let may_edit = |subresource| may("patch", subresource) || may("update", subresource);
     may_edit("")
         || (target.has("spec.replicas") && may_edit("/scale"))
-        || (may("delete", "") && may("create", ""))
+        || may("delete", "")
+        || may("deletecollection", "")
 }
 
 /// The workloads of any namespace whose ServiceAccount is bound here, with its rights. This reads
