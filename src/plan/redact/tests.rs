@@ -47,6 +47,8 @@ const CARRIERS: &[&str] = &[
     "DB_PW=@@",
     "REDIS_AUTH=@@",
     "RABBITMQ_ERLANG_COOKIE=@@",
+    "SNMP_COMMUNITY=@@",
+    "WIREGUARD_PSK=@@",
     "OTEL_EXPORTER_OTLP_HEADERS=x-team=@@",
     "agent -token @@",
     "redis://@@@cache",
