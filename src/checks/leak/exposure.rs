@@ -33,7 +33,11 @@ pub fn evidence(sightings: &[&Sighting]) -> Vec<String> {
     let mut by_name = BTreeMap::<String, Vec<&Sighting>>::new();
     sightings.iter().for_each(|it| by_name.entry(name(it)).or_default().push(it));
     let line = |(name, all): (String, Vec<&Sighting>)| {
-        let form = if all[0].secret.is_some() && all.iter().all(|it| it.encoded) { ", encoded" } else { "" };
+        let form = if all[0].secret.is_some() && all.iter().all(|it| it.encoded) {
+            ", encoded or in part"
+        } else {
+            ""
+        };
         let pods: BTreeSet<&str> = all.iter().map(|it| it.pod.as_str()).collect();
         let containers: BTreeSet<&str> = all.iter().map(|it| it.container.as_str()).collect();
         let lines = count(all.iter().map(|it| it.lines).sum(), "line");

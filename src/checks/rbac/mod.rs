@@ -265,7 +265,6 @@ fn flag(own: &[&Object], grants: &[Grant], pick: Pick) -> String {
         _ if grants.is_empty() => String::new(),
         (Pick::Pressing(_), [] | [_]) => "--role ROLE".to_owned(),
         (Pick::Pressing(_), _) => "--role BINDING=ROLE".to_owned(),
-        (Pick::Thorough, [binding]) => format!("{} --role ROLE", quote(binding.name())),
         (Pick::Thorough, _) => String::new(),
     }
 }
