@@ -60,10 +60,12 @@ impl Purpose {
             );
         }
         let text = settings.join("\n");
-        let mut found = pattern!(r"([\w.-]+)[= ](?:[0-9.]*:)?([0-9]{2,5})\b").captures_iter(&text);
-        found
-            .find(|setting| setting[2].parse() == Ok(port))
-            .map_or(Self::Main, |setting| Self::of_name(&setting[1]))
+        let found = pattern!(r"([\w.-]+)[= ](?:[0-9.]*:|\[::\]:)?([0-9]{2,5})\b").captures_iter(&text);
+        let own = found.filter(|setting| setting[2].parse() == Ok(port));
+        // One setting may only say `-p`, and another what it is for.
+        own.map(|setting| Self::of_name(&setting[1]))
+            .find(|purpose| *purpose != Self::Main)
+            .unwrap_or(Self::Main)
     }
 
     /// For an entry of a Service's `ports`.

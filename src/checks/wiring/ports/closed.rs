@@ -67,6 +67,10 @@ impl<'a> Ports<'_, 'a> {
         if caller.port.is_none() && name.is_some_and(|name| !is_same_protocol(&caller.written, name)) {
             return Basis::Guess;
         }
+        let is_public = matches!(caller.object.text("spec.type"), "NodePort" | "LoadBalancer");
+        if (is_public && !is_own) || self.is_logged_as_aside(caller, right) {
+            return Basis::Guess;
+        }
         // If a probe and a Service agree on the closed port, the only open one is not enough against them.
         let is_alone = self
             .callers
@@ -77,6 +81,19 @@ impl<'a> Ports<'_, 'a> {
         } else {
             Basis::Guess
         }
+    }
+
+    /// Whether the program announces the port as one for something else: "admin API listening on :8001".
+    fn is_logged_as_aside(&self, caller: &Caller<'a>, port: i64) -> bool {
+        let port = port.to_string();
+        let says_so = |line: &str| {
+            let purpose = Purpose::of_name(line);
+            pattern!(r"(?i)listen|serving|started|bound").is_match(line)
+                && line.split(|letter: char| !letter.is_ascii_digit()).any(|number| number == port)
+                && matches!(purpose, Purpose::Admin | Purpose::Metrics)
+                && !caller.is_for(purpose)
+        };
+        self.scene.view.if_recorded(|| self.scene.complaint(self.case, says_so)).is_some()
     }
 
     pub(super) fn dead(&self, caller: &Caller<'a>) -> Flaw<'a> {
