@@ -9,7 +9,7 @@ use crate::checks::scene::Case;
 use crate::checks::{ONE_RELEASE, Scene, network_errors};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
-use crate::systems::kubernetes::{Json, Object, container, intent, references, stage};
+use crate::systems::kubernetes::{Json, Object, container, intent, references, selector, stage};
 use crate::words::pattern;
 
 pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies: &Policies) -> Vec<String> {
@@ -17,7 +17,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
     let isolating = policies.isolating(Direction::Egress, &case.workload.labels());
     let mut doubts = Vec::new();
     for policy in &isolating {
-        doubts.extend(says_so(policy));
+        doubts.extend(says_so(policy).or_else(|| is_named_for_a_reason(scene, policy.object)));
         doubts.extend(intent::stated(policy.object));
     }
     for need in blocked.iter().filter(|need| !need.is_dns) {
@@ -41,6 +41,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         }
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(guarded_by_its_name(case, need));
+        doubts.extend(is_being_worked_on(scene, need));
         doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));
         doubts.extend(in_another_namespace(scene, case, need, &isolating));
@@ -234,6 +235,38 @@ fn says_so(policy: &Policy) -> Option<String> {
     )
     .find(&said)?;
     Some(format!("{object} says \"{}\", so someone may have cut these Pods off on purpose.", word.as_str()))
+}
+
+/// A plain policy is named for what it does and for whom. One that says when or why is there for an occasion.
+fn is_named_for_a_reason(scene: &Scene, policy: &Object) -> Option<String> {
+    let says_what_it_does = pattern!(
+        "^(default|deny|allow|block|restrict(ed)?|all|any|only|except|but|no|and|to|from|egress|ingress|outbound|traffic|external|internet|dns|kube|network|netpol|np|policy|namespace|ns|pods?|base(line)?|harden(ing|ed)|security|platform|cluster|zero|trust|v?[0-9])$"
+    );
+    let says_when = pattern!(
+        r"^(during|until|while|before|after|pending|te?mp|temporary|hold|pause|restore|recovery|failover|switchover|upgrade|migration|outage|hotfix|writes?|[0-9]{3,})$"
+    );
+    let is_a_name = |word: &str| {
+        scene.namespace.contains(word) || scene.cases.iter().any(|case| case.workload.id.name.contains(word))
+    };
+    let words = policy.name().split(['-', '.']);
+    let foreign: Vec<&str> =
+        words.filter(|word| !says_what_it_does.is_match(word) && !is_a_name(word)).collect();
+    let is_ours = policy.name().starts_with(ALLOW_PREFIX);
+    (!is_ours && (foreign.len() > 2 || foreign.iter().any(|word| says_when.is_match(word))))
+        .then(|| format!("By its name, {policy} may be there for a reason."))
+}
+
+/// Clients are kept from a server while its data is restored or moved.
+fn is_being_worked_on(scene: &Scene, need: &Need) -> Option<String> {
+    let (Peer::Pod { namespace, labels, .. }, _) = need.probes.first()? else { return None };
+    let is_behind_it =
+        |case: &&Case| *namespace == scene.namespace && selector::contains(labels, &case.workload.labels());
+    let says_so = pattern!(
+        r"(?i)pg_restore|\b(restoring|resharding|resyncing|importing)\b|(restore|recovery|migration|upgrade|maintenance) (is )?(in progress|mode)"
+    );
+    let mut servers = scene.cases.iter().filter(is_behind_it);
+    let line = servers.find_map(|server| scene.lately_logged(server, |line| says_so.is_match(line)))?;
+    Some(format!("{} may not be ready for its clients: {line}.", need.what))
 }
 
 /// A default deny is for all Pods, and a policy for ingress may list Egress by mistake. This is neither.
