@@ -7,10 +7,10 @@ use super::{Budget, draining};
 use crate::checks::replaceable::{self, CommonAnnotations};
 use crate::checks::scene::Case;
 use crate::checks::wiring::sockets;
-use crate::checks::{Scene, caution, repair, restart, symptoms};
+use crate::checks::{Scene, caution, network_errors, repair, restart, symptoms};
 use crate::plan::Path;
-use crate::systems::kubernetes::kinds::{AUTOSCALER, NODE};
-use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, workload};
+use crate::systems::kubernetes::kinds::{AUTOSCALER, NODE, SERVICE};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, selector, service, workload};
 use crate::words::{pattern, sample};
 
 /// An expiry that is further off than this is a date for a review, and not the end of a freeze.
@@ -95,6 +95,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     if !scene.view.is_scan() {
         doubts.extend(at_its_most(scene, top));
         doubts.extend(one_has_stopped_serving(scene, case));
+        doubts.extend(fails_its_callers(scene, case));
     }
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
@@ -129,6 +130,36 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
         doubts.push(format!("{top} was scaled by hand, so it may be its replicas that are too few."));
     }
     doubts
+}
+
+/// A Pod can pass its probe and fail its requests, and only the callers may say so.
+fn fails_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+    const CALLERS_HEARD: usize = 20;
+    let labels = case.workload.labels();
+    let mut hosts = Vec::new();
+    for each in scene.view.if_recorded(|| scene.list(SERVICE))? {
+        if service::selects_pods(each) && selector::contains(&labels, &service::pod_selector(each)) {
+            hosts.extend([each.name(), each.text("spec.clusterIP")]);
+        }
+    }
+    if hosts.is_empty() {
+        return None;
+    }
+    let is_about_it = |line: &str| {
+        (network_errors::is_any_error(line) || network_errors::is_failed_work(line))
+            && network_errors::names_any(line, &hosts)
+    };
+    let mut others: Vec<&Case> =
+        scene.cases.iter().filter(|other| other.workload.id != case.workload.id).collect();
+    // Those that have its address come first.
+    others.sort_by_cached_key(|other| {
+        !container::literals(other.workload.spec()).any(|text| network_errors::names_any(text, &hosts))
+    });
+    let line = others
+        .into_iter()
+        .take(CALLERS_HEARD)
+        .find_map(|caller| scene.ongoing_failure(caller, None, is_about_it))?;
+    Some(format!("Calls to {} fail, so there may be no Pod to spare: {line}.", case.workload.id))
 }
 
 /// Without a readiness probe, a Pod whose server has died counts as healthy.
