@@ -1,6 +1,9 @@
 //! One plan, from its diagnosis to the second diagnosis that follows its steps.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use serde_json::json;
 
 use super::describe::Describer;
 use super::interrupt::Interrupt;
@@ -49,8 +52,18 @@ impl Stage<'_> {
     pub async fn observe(&self, means: Means<'_>) -> Result<(Snapshot, Result<Diagnosis>)> {
         let first = self.runbook.first_reads(means.reader.target().namespace.as_deref());
         let progress = RefCell::new(None);
+        // No runbook needs the right to these reads: without it, the lines are marked as unchecked.
+        let for_masking = RefCell::new(BTreeSet::new());
         let look = |view: &View| {
             let diagnosis = self.diagnose(view);
+            if let Ok(Diagnosis { plan, blind_spots, .. }) = &diagnosis
+                && view.target().from.is_none()
+                && !view.is_awaiting()
+            {
+                let shown = json!([plan.findings, plan.steps, plan.left_alone, blind_spots]).to_string();
+                let secrets = view.read_secrets_behind(&shown);
+                for_masking.borrow_mut().extend(secrets.into_iter().map(Request::Get));
+            }
             let slow = view.unsent().iter().find_map(Request::errand);
             *progress.borrow_mut() = slow.map(|what| self.ui.progress(&what));
             diagnosis
@@ -60,6 +73,7 @@ impl Stage<'_> {
             undeclared(
                 self.runbook,
                 &snapshot,
+                &for_masking.borrow(),
                 diagnosis.as_ref().map_or(&[], |diagnosis| &diagnosis.plan.steps)
             ),
             [],
@@ -174,13 +188,23 @@ impl Stage<'_> {
 }
 
 /// What the runbook read or would write without having declared it.
-pub fn undeclared(runbook: &dyn Runbook, snapshot: &Snapshot, steps: &[Step]) -> Vec<Access> {
+pub fn undeclared(
+    runbook: &dyn Runbook,
+    snapshot: &Snapshot,
+    exempt: &BTreeSet<Request>,
+    steps: &[Step],
+) -> Vec<Access> {
     let needs = runbook.needs();
     if needs.is_empty() {
         return Vec::new();
     }
     let home = snapshot.target.namespace.as_deref();
-    let mut missing: Vec<Access> = snapshot.reads.keys().flat_map(|request| request.accesses()).collect();
+    let mut missing: Vec<Access> = snapshot
+        .reads
+        .keys()
+        .filter(|request| !exempt.contains(request))
+        .flat_map(|request| request.accesses())
+        .collect();
     missing.retain(|access| !needs.iter().any(|need| !need.write && need.grants(access, home)));
     for change in steps.iter().flat_map(|step| step.work.changes()) {
         let in_cluster = change.writes().chain(&change.finally).flat_map(|write| write.accesses());

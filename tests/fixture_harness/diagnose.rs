@@ -81,7 +81,7 @@ pub fn observe(fixture: &Fixture) -> Snapshot {
             let prepared = command.prepare();
             let mut snapshot = empty(&prepared.scope);
             let plan = read_for(&*prepared.runbook, &mut snapshot);
-            let missing = undeclared(&*prepared.runbook, &snapshot, &plan.steps);
+            let missing = undeclared(&*prepared.runbook, &snapshot, &Default::default(), &plan.steps);
             assert_eq!(missing, [], "{}: add these to the NEEDS of `{}`", fixture.name(), fixture.run);
             snapshot
         }

@@ -113,3 +113,21 @@ fn a_run_is_undone_though_a_secret_names_its_cluster_and_its_ticket_has_no_key()
         assert!(!output.contains("x8Kq2mZp0aLw"), "{output}");
     }
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_secrets_of_a_pod_whose_log_is_quoted_are_read_to_mask_it() {
+    let lab = Namespace::new("quoted");
+    lab.apply(
+        "{apiVersion: v1, kind: Secret, metadata: {name: provider}, stringData: {credential: orchid-turbine}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: zone-operator}, spec: {selector: {matchLabels: {app: zones}},
+  template: {metadata: {labels: {app: zones}}, spec: {containers: [{name: app, image: '$IMAGE', envFrom: [{secretRef: {name: provider}}],
+    command: [sh, -c, 'while :; do echo ERROR the provider has rejected $credential; sleep 1; done']}]}}}}",
+    );
+    eventually("its log is quoted", || {
+        let run = lab.run("controllers --watch 0");
+        assert!(!run.stdout.contains("orchid"), "{}", run.stdout);
+        run.stdout.contains("has rejected ***")
+    });
+}

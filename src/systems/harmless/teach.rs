@@ -11,7 +11,7 @@ use crate::plan::redact::{Redactor, names_a_secret};
 use crate::systems::kubernetes::kinds::{POD, SECRET};
 use crate::systems::kubernetes::{Json, Object, pod, references};
 use crate::systems::{Answer, Request, Snapshot, host};
-use crate::words::{is_mixed, is_plain, pattern, sample};
+use crate::words::{excerpt, is_mixed, is_plain, pattern, sample};
 
 /// A packed value, such as a keystore, has no end of words that read like keys.
 const MOST_PARTS: usize = 100;
@@ -70,6 +70,30 @@ impl Snapshot {
             }
         }
         self.distrust_logs(redactor);
+        self.suspect_earlier_values(redactor);
+    }
+
+    /// A Pod that is older than the last write to its Secret may log a value that the Secret no longer has.
+    fn suspect_earlier_values(&self, redactor: &Redactor) {
+        let mut written = BTreeMap::new();
+        for (_, secret) in self.objects().filter(|(_, object)| object.kind == SECRET) {
+            written.insert((secret.namespace(), secret.name()), secret.last_written());
+        }
+        let mut outdated = BTreeSet::new();
+        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD && !written.is_empty()) {
+            let is_newer =
+                |name| written.get(&(pod.namespace(), name)).is_some_and(|time| *time > pod.created());
+            if secrets_of(pod).into_iter().any(is_newer) {
+                outdated.insert(pod.address());
+            }
+        }
+        for read in &self.reads {
+            if let (Request::Log { pod, .. }, Answer::Text(log)) = read
+                && outdated.contains(pod)
+            {
+                suspect("", log, redactor);
+            }
+        }
     }
 
     /// For each Pod that uses a Secret which was not read, why its lines cannot be checked.
@@ -86,16 +110,8 @@ impl Snapshot {
         }
         let mut unchecked = BTreeMap::new();
         for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
-            let mut unread = BTreeSet::new();
-            for used in references::of(pod.at("spec")) {
-                // Only the kubelet sees the Secret that it pulls an image with.
-                if used.kind == SECRET
-                    && !used.pointer.starts_with("/imagePullSecrets")
-                    && !read.contains(&(pod.namespace(), used.name))
-                {
-                    unread.insert(used.name);
-                }
-            }
+            let mut unread = secrets_of(pod);
+            unread.retain(|name| !read.contains(&(pod.namespace(), *name)));
             if !unread.is_empty() {
                 unchecked.insert(pod.address(), (pod, format!("Secret {} was not read", sample(unread))));
             }
@@ -103,28 +119,60 @@ impl Snapshot {
         unchecked
     }
 
+    /// The Secrets of the unchecked Pods whose lines are quoted in this JSON.
+    pub fn secrets_behind(&self, json: &str) -> Vec<Address> {
+        let is_quoted = |line: &str| {
+            let said = excerpt(line);
+            let start = Value::from(&said[..said.floor_char_boundary(40)]).to_string();
+            !said.is_empty() && json.contains(&start[1..start.len() - 1])
+        };
+        let mut secrets = Vec::new();
+        self.each_unchecked_text(|pod, text, _| {
+            if text.lines().any(is_quoted) {
+                secrets.extend(secrets_of(pod).into_iter().map(|name| SECRET.at(pod.namespace(), name)));
+            }
+        });
+        secrets
+    }
+
     /// Checks read such lines as they are. On the way out they lose what reads like a key, and are marked.
     fn distrust_logs(&self, redactor: &Redactor) {
-        let unchecked = self.unchecked_pods();
-        let distrust = |log: &str, reason: &str| {
+        self.each_unchecked_text(|_, log, reason| {
             suspect("", log, redactor);
             redactor.distrust(log, reason);
-        };
+        });
+    }
+
+    /// Visits what each unchecked Pod has written, with the reason.
+    fn each_unchecked_text(&self, mut visit: impl FnMut(&Object, &str, &str)) {
+        let unchecked = self.unchecked_pods();
         for read in &self.reads {
-            if let (Request::Log { pod, .. }, Answer::Text(log)) = read
-                && let Some((_, reason)) = unchecked.get(pod)
+            if let (Request::Log { pod, timed, .. }, Answer::Text(log)) = read
+                && let Some((pod, reason)) = unchecked.get(pod)
             {
-                distrust(log, reason);
+                if *timed {
+                    // A line is quoted without its time.
+                    visit(pod, &pattern!(r"(?m)^\S+ ").replace_all(log, ""), reason);
+                } else {
+                    visit(pod, log, reason);
+                }
             }
         }
         // A container's last message may be the end of its log.
         for (pod, reason) in unchecked.values() {
             for (status, _) in pod::statuses(pod) {
-                distrust(status.text("state.terminated.message"), reason);
-                distrust(status.text("lastState.terminated.message"), reason);
+                visit(pod, status.text("state.terminated.message"), reason);
+                visit(pod, status.text("lastState.terminated.message"), reason);
             }
         }
     }
+}
+
+/// The names of the Secrets that its containers can see. Only the kubelet sees the one that it pulls an image with.
+fn secrets_of(pod: &Object) -> BTreeSet<&str> {
+    let mut all = references::of(pod.at("spec"));
+    all.retain(|used| used.kind == SECRET && !used.pointer.starts_with("/imagePullSecrets"));
+    all.into_iter().map(|used| used.name).collect()
 }
 
 impl Object {

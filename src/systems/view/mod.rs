@@ -14,7 +14,7 @@ pub use questions::LOG_LINES;
 
 use super::kubernetes::discovery::Discovery;
 use super::{Answer, Member, Request, Snapshot};
-use crate::plan::{BlindSpot, Target};
+use crate::plan::{Address, BlindSpot, Target};
 
 pub struct View<'a> {
     snapshot: &'a Snapshot,
@@ -199,6 +199,15 @@ impl<'a> View<'a> {
     /// reads cost money can stop here, before it asks questions that those answers would change.
     pub fn is_awaiting(&self) -> bool {
         self.snapshot.target.from.is_none() && !self.unsent().is_empty()
+    }
+
+    /// Asks for the Secrets whose values may be in the log lines that this JSON quotes, so that they can be masked.
+    pub fn read_secrets_behind(&self, json: &str) -> Vec<Address> {
+        let secrets = self.snapshot.secrets_behind(json);
+        for secret in &secrets {
+            self.optionally(|| self.get(secret));
+        }
+        secrets
     }
 
     /// Requests that were made of this view and never sent.
