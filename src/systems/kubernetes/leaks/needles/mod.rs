@@ -24,6 +24,8 @@ pub struct Needles {
     /// For a pattern that is only a piece of a value, the value's pieces.
     pieces: BTreeMap<usize, Vec<String>>,
     fragments: Fragments,
+    /// For each value, the pattern that is all of it.
+    whole: BTreeMap<String, usize>,
 }
 
 impl Needles {
@@ -38,6 +40,7 @@ impl Needles {
         let mut meanings = Vec::new();
         let mut pieces = BTreeMap::new();
         let mut fragments = Fragments::default();
+        let mut whole = BTreeMap::new();
         let mut seen = BTreeSet::new();
         for holder in holders.iter().filter(|holder| !is_a_helm_release(holder)) {
             for (key, value, meaning) in entries(holder) {
@@ -63,6 +66,7 @@ impl Needles {
                         meanings.push((holder.reference(), key.to_owned(), true));
                     }
                     fragments.add(part);
+                    whole.entry(part.to_owned()).or_insert(patterns.len());
                     patterns.push(part.to_owned());
                     meanings.push((holder.reference(), key.to_owned(), false));
                 }
@@ -73,6 +77,7 @@ impl Needles {
             meanings,
             pieces,
             fragments,
+            whole,
         }
     }
 
@@ -90,6 +95,13 @@ impl Needles {
                 if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
                     let (secret, key, encoded) = &self.meanings[pattern];
                     *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
+                }
+            }
+            // A stack trace or a table cuts a value short, and leaves little to guess.
+            for fragment in self.fragments.find(line) {
+                if fragment.length * 3 >= fragment.key.len() * 2 && fragment.is_telling() {
+                    let (secret, key, _) = &self.meanings[self.whole[fragment.key]];
+                    hits.entry(Some((secret, key))).or_insert(true);
                 }
             }
             if hits.is_empty() && has_a_credential(line) {

@@ -312,3 +312,10 @@ fn a_value_is_found_however_a_logger_escapes_it() {
         assert_eq!(needles.search("web", "app", false, line).len(), 1, "{line}");
     }
 }
+
+#[test]
+fn most_of_a_value_is_a_leak_and_its_start_is_not() {
+    let value = "Xk7mQ2vL9pRt4wZn8B";
+    assert_eq!(found("password", value, "PDO->__construct('portal', 'Xk7mQ2vL9pRt4wZ...')"), [true]);
+    assert_eq!(found("password", value, "using key Xk7mQ2vL..."), [false; 0]);
+}
