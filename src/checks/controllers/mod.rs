@@ -134,6 +134,7 @@ pub fn check(scene: &Scene, plan: &mut Plan, seconds: Option<u64>, repairs: &[St
         operators::check(&survey, plan, &reconciled)?;
         operators::jobs_without_a_controller(&survey, plan)?;
         schedules::check(&survey, plan)?;
+        progress::refused(&survey, plan)?;
         progress::emptied_daemon_sets(&survey, plan)?;
     }
     owners::dangling(&survey, plan, &all)?;

@@ -106,7 +106,7 @@ fn keeps_failing<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Finding> {
     )))
 }
 
-fn is_reported(plan: &Plan, operator: &Object) -> bool {
+pub(super) fn is_reported(plan: &Plan, operator: &Object) -> bool {
     let reference = operator.reference();
     plan.findings.iter().any(|finding| {
         finding.severity == Severity::Fault

@@ -307,3 +307,18 @@ pub(super) fn emptied_daemon_sets(survey: &Survey, plan: &mut Plan) -> Result<()
     }
     Ok(())
 }
+
+/// A controller that is refused its Pods outside a rollout, such as a Job's.
+pub(super) fn refused(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    let scene = survey.scene;
+    for case in scene.cases.iter().filter(|case| case.missing > 0 && !case.has_ended()) {
+        let top = case.workload.top;
+        let Some(refusal) = case.refusal.filter(|_| !operators::is_reported(plan, top)) else { continue };
+        let summary = format!("{top} cannot create {}", count(case.missing, "Pod"));
+        let finding = Finding::fault("stalled", top.reference(), summary)
+            .evidence([excerpt(refusal)])
+            .advice(format!("`triage cascade -n {}` goes on from here.", scene.namespace));
+        report(plan, finding, None, survey.repairs)?;
+    }
+    Ok(())
+}

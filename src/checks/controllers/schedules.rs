@@ -4,10 +4,11 @@ use jiff::SignedDuration;
 
 use super::progress::is_at_rest;
 use super::{Survey, report};
+use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::cron::Schedule;
-use crate::systems::kubernetes::kinds::CRON_JOB;
+use crate::systems::kubernetes::kinds::{CRON_JOB, EVENT};
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{age, excerpt};
 
@@ -19,7 +20,48 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(30);
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
     hung(survey, plan)?;
-    never_started(survey, plan)
+    never_started(survey, plan)?;
+    always_replaced(survey, plan)
+}
+
+/// Under `Replace`, a run that is not done in time is deleted, and leaves no failed Job behind.
+fn always_replaced(survey: &Survey, plan: &mut Plan) -> Result<()> {
+    let (scene, view) = (survey.scene, survey.scene.view);
+    for cron_job in view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
+        if cron_job.text("spec.concurrencyPolicy") != "Replace" || cron_job.items("status.active").is_empty()
+        {
+            continue;
+        }
+        let since = cron_job.last_edited().max(cron_job.time("status.lastSuccessfulTime"));
+        let period =
+            Schedule::parse(cron_job.text("spec.schedule")).and_then(|schedule| schedule.period(view.now()));
+        let Some((period, since)) = period.zip(since) else { continue };
+        let period = SignedDuration::from_secs(period.cast_signed());
+        if view.since(since) <= period.saturating_mul(FAR_LONGER) || is_at_rest(cron_job) {
+            continue;
+        }
+        // The controller also deletes the oldest Job when a run has ended.
+        let is_a_replacement = |event: &Object| {
+            event.text("involvedObject.uid") == cron_job.uid()
+                && last_seen(event).is_some_and(|seen| seen.duration_since(since) > TIME_TO_SETTLE)
+        };
+        let events =
+            view.if_recorded(|| view.list_where(EVENT, Some(scene.namespace), "reason=SuccessfulDelete"));
+        if !events.unwrap_or_default().iter().any(is_a_replacement) {
+            continue;
+        }
+        let summary = format!(
+            "The runs of {cron_job} are replaced, and none has succeeded for {}",
+            age(view.since(since))
+        );
+        let finding = Finding::fault("schedule", cron_job.reference(), summary)
+            .evidence([format!("it is due every {}", age(period))])
+            .advice(
+                "Read the Job's log and events. If a run needs longer, give it a wider schedule or `Forbid`.",
+            );
+        report(plan, finding, None, survey.repairs)?;
+    }
+    Ok(())
 }
 
 /// Nothing is in the way of the next run, and it does not start.
@@ -35,13 +77,17 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
         // The controller writes the status when a run starts, and when one ends.
         let since = cron_job.last_written().max(cron_job.time("status.lastScheduleTime")).unwrap_or(edited);
         let schedule = Schedule::parse(cron_job.text("spec.schedule"));
-        if !schedule.is_some_and(|schedule| schedule.was_due(since, view.now())) {
+        let is_a_refusal =
+            |event: &&&Object| event.text("reason") == "FailedCreate" && last_seen(event) > Some(since);
+        let refusal = scene.events_of(cron_job).iter().rfind(is_a_refusal);
+        if refusal.is_none() && !schedule.is_some_and(|schedule| schedule.was_due(since, view.now())) {
             continue;
         }
         let summary =
             format!("{cron_job} has started no Job for {}, although it was due", age(view.since(since)));
-        let warning = scene.events_of(cron_job).iter().rfind(|event| event.text("type") == "Warning");
+        let warning = refusal.or(scene.events_of(cron_job).last());
         let advice = match cron_job.int("spec.startingDeadlineSeconds") {
+            _ if refusal.is_some() => "`triage cascade` goes on from here.",
             Some(deadline) if deadline < 10 => {
                 "Its startingDeadlineSeconds leaves the controller too little time. Raise it to a minute or more."
             }

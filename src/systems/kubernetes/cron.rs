@@ -36,13 +36,16 @@ impl Schedule {
 
     /// Whether a run was due between the two, whatever the time zone. It looks back 35 days.
     pub fn was_due(&self, since: Timestamp, until: Timestamp) -> bool {
-        // A zone is up to 14 hours off UTC, and moves what is due in every hour by less than one run.
-        let (hours_off, runs_in_doubt) = if self.is_for_every_hour { (0, 1) } else { (14, 0) };
-        // The further minute is for the controller to act.
-        let margin = SignedDuration::from_mins(hours_off * 60 + 1);
+        // A zone is up to 14 hours off UTC. The further minute is for the controller to act.
+        let margin = SignedDuration::from_mins(if self.is_for_every_hour { 1 } else { 14 * 60 + 1 });
         let minutes = until.checked_sub(margin).unwrap_or(since).series((-1).minute()).take(35 * 24 * 60);
-        let between = minutes.take_while(|time| time.duration_since(since) > margin);
-        between.filter(|time| self.fires(*time)).nth(runs_in_doubt).is_some()
+        let between = minutes.take_while(|time| time.duration_since(since) >= margin);
+        // Some zones are off by half an hour, or by three quarters.
+        [0, 30, 45].into_iter().all(|offset: i64| {
+            between
+                .clone()
+                .any(|time| time.checked_add(offset.minutes()).is_ok_and(|local| self.fires(local)))
+        })
     }
 
     /// The seconds between its next two runs, if both are within two days.
