@@ -73,17 +73,25 @@ fn gateway_routes<'a>(scene: &Scene<'a>) -> Vec<&'a Object> {
 /// scan it is a warning.
 fn missing_certificate<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
     let mut names = ingress.items("spec.tls").iter().filter_map(|entry| entry.opt("secretName"));
-    let is_absent = |name: &&str| {
-        !name.is_empty()
-            && !name.contains('/')
-            && scene.list(SECRET).is_some_and(|all| all.iter().all(|secret| secret.name() != *name))
+    let defect_of = |name: &str| {
+        let secrets = scene.list(SECRET).filter(|_| !name.is_empty() && !name.contains('/'))?;
+        let Some(secret) = secrets.iter().find(|secret| secret.name() == name) else {
+            return Some(format!("Secret {name} for TLS, which does not exist"));
+        };
+        let data = secret.map("data");
+        let key = ["tls.crt", "tls.key"]
+            .into_iter()
+            .find(|key| data.get(key).is_none_or(|value| value.is_empty()))?;
+        // Some controllers take a Secret with only an authority, for the certificates of clients.
+        (secret.has("data") && !data.keys().eq([&"ca.crt"]))
+            .then(|| format!("{secret} for TLS, which has no {key}"))
     };
-    let name = scene.view.if_recorded(|| names.find(is_absent))?;
+    let defect = scene.view.if_recorded(|| names.find_map(defect_of))?;
     let is_being_issued =
         ingress.map("metadata.annotations").keys().any(|key| key.starts_with("cert-manager.io/"))
             && ingress.created().is_some_and(|created| scene.view.since(created) < TIME_TO_ISSUE);
     let severity = if is_being_issued || scene.view.is_scan() { Severity::Warning } else { Severity::Fault };
-    let summary = format!("{ingress} needs Secret {name} for TLS, which does not exist");
+    let summary = format!("{ingress} needs {defect}");
     let finding = Finding::new(severity, "route", ingress.reference(), summary);
     Some(Flaw::new(finding.advice("Have the certificate issued, or correct the name."), None))
 }
