@@ -87,16 +87,20 @@ impl<'a> Peers<'a> {
 
     /// What it lacks may be all that keeps it from deleting things, or from doing again what has been done.
     fn would_do_harm(&self, view: &View, workload: &Object) -> Option<String> {
-        let cleans_up = pattern!(r"janitor|reaper|clean(er|up)|prun(e|ing)|sweeper|purge|\bgc\b");
+        let cleans_up = pattern!(r"janitor|reaper|clean(er|up)|prun(e|ing)|sweeper|purge|\b(gc|seed(er)?)\b");
         if let Some(word) = cleans_up.find(workload.name()) {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
         let announces_it = pattern!(
             r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b"
         );
-        let pod = self.pods.get(&workload.reference())?;
         let reads = view.track();
-        if latest_lines(view, pod, pod.at("spec")).any(|line| announces_it.is_match(line)) {
+        if let Some(doubt) = has_a_destructive_command(view, workload) {
+            return Some(doubt);
+        }
+        if let Some(pod) = self.pods.get(&workload.reference())
+            && latest_lines(view, pod, pod.at("spec")).any(|line| announces_it.is_match(line))
+        {
             return Some(format!("By the log of {pod}, it is about to delete or repeat something."));
         }
         repair::unread(&reads.unanswered())
@@ -114,8 +118,6 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
 }
 
 fn destroys_data(view: &View, job: &Object) -> Option<String> {
-    let namespace = job.namespace()?;
-    let spec = references::spec(job);
     let is_named_so = pattern!(
         r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote)\b"
     );
@@ -125,12 +127,20 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
             word.as_str()
         ));
     }
+    has_a_destructive_command(view, job)
+}
+
+fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
+    let (namespace, spec) = (workload.namespace()?, references::spec(workload));
     for each in container::all(spec) {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         let command = container::argv(each).join(" ");
-        let mut texts = files.iter().map(|file| file.text).chain([command.as_str()]);
+        let variables = each.items("env").iter().map(|variable| variable.text("value"));
+        let mut texts = files.iter().map(|file| file.text).chain(variables).chain([command.as_str()]);
         if texts.any(is_destructive) {
-            return Some(format!("By its command or its files, {job} would destroy data once it runs."));
+            return Some(format!(
+                "By its command, variables or files, {workload} would destroy data once it runs."
+            ));
         }
     }
     None

@@ -55,10 +55,7 @@ impl Demand<'_> {
 /// The quota that a refusal names, and the amounts that did not fit.
 pub fn parse_refusal(message: &str) -> Option<(&str, Usage)> {
     let found = pattern!(r"exceeded quota: ([^,]+), requested: (\S+), used").captures(message)?;
-    let amount = |pair: &str| {
-        pair.split_once('=').and_then(|(key, value)| Some((key.to_owned(), Quantity::parse(value)?)))
-    };
-    Some((found.get(1)?.as_str(), found[2].split(',').filter_map(amount).collect()))
+    Some((found.get(1)?.as_str(), quota::parse_amounts(&found[2])))
 }
 
 /// What workloads and planned steps ask for.

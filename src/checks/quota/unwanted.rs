@@ -159,8 +159,18 @@ fn is_set_up_for_a_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Stri
         | (shard|partition|replica|member|peer|instance)s?.?(count|total) | (num|total|expected).?(shards|partitions|replicas|members|peers|instances)
         | (cluster|ring|world).?size"
     );
-    let says_so = settings(case.workload.spec()).any(|setting| counts.is_match(&setting))
-        || scene.lately_logged(case, |line| counts.is_match(line)).is_some();
+    // Whatever it is a limit of, the Pods that run may have one each.
+    let running = case.workload.active_pods().count();
+    let is_reached = |text: &str| {
+        let limit =
+            pattern!(r"(?i)(?:max|limit|slots|seats|allowed)[\w.-]*[=: ]+(?:[0-9]+/)?([0-9]+)(?:$|[ ,])");
+        running > 1
+            && limit.captures_iter(text).any(|found| found[1].parse() == Ok(running))
+            && !pattern!("(?i)retr(y|ies)|attempts|procs|threads|workers").is_match(text)
+    };
+    let is_a_count = |text: &str| counts.is_match(text) || is_reached(text);
+    let says_so = settings(case.workload.spec()).any(|setting| is_a_count(&setting))
+        || scene.lately_logged(case, is_a_count).is_some();
     says_so.then(|| format!("By its settings or its log, only so many Pods of {} may run.", case.workload.id))
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::systems::kubernetes::kinds::{NAMESPACE, POD};
-use crate::systems::kubernetes::{Json, Object, pod};
+use crate::systems::kubernetes::{Json, Object, pod, quota};
 use crate::systems::{Trial, View};
 use crate::words::{excerpt, pattern};
 
@@ -30,7 +30,7 @@ pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
         None if has_failed => Some("The dry run of a new Pod got no answer.".to_owned()),
         Some(Ok(_)) => None,
         // The old Pod's share of a quota is free by then.
-        Some(Err(reason)) if reason.contains("exceeded quota") => None,
+        Some(Err(reason)) if reason.contains("exceeded quota") && !is_overdrawn(reason) => None,
         Some(Err(reason)) if !is_about_the_asker.is_match(reason) => {
             Some(format!("A new Pod would be refused: {}", excerpt(reason)))
         }
@@ -43,4 +43,13 @@ pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
             })
         }
     }
+}
+
+/// Whether a quota's refusal shows more in use than it allows, as after it was lowered.
+fn is_overdrawn(refusal: &str) -> bool {
+    let Some(found) = pattern!(r"used: (\S+), limited: (\S+)").captures(refusal) else { return false };
+    let limits = quota::parse_amounts(&found[2]);
+    quota::parse_amounts(&found[1])
+        .iter()
+        .any(|(key, used)| limits.get(key).is_some_and(|limit| used > limit))
 }

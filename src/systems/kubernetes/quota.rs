@@ -186,6 +186,14 @@ pub fn fits_in_place_of(quotas: &[Object], new: &Usage, old: &Usage) -> bool {
     })
 }
 
+/// `pods=1,requests.cpu=2`, as a refusal has them.
+pub fn parse_amounts(text: &str) -> Usage {
+    let amount = |pair: &str| {
+        pair.split_once('=').and_then(|(key, value)| Some((key.to_owned(), Quantity::parse(value)?)))
+    };
+    text.split(',').filter_map(amount).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
