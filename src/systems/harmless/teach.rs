@@ -71,6 +71,29 @@ impl Snapshot {
         }
         self.distrust_logs(redactor);
         self.suspect_earlier_values(redactor);
+        self.suspect_passwords_in_logs(redactor);
+    }
+
+    /// A password may be in no object, as when an agent writes it to a file. The IDs that checks count are seldom of mixed case.
+    fn suspect_passwords_in_logs(&self, redactor: &Redactor) {
+        let mut texts = Vec::new();
+        for read in &self.reads {
+            if let (Request::Log { .. }, Answer::Text(log)) = read {
+                texts.push(log.as_str());
+            }
+        }
+        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
+            for (status, _) in pod::statuses(pod) {
+                texts.extend(["state", "lastState"].map(|state| status[state].text("terminated.message")));
+            }
+        }
+        let words = texts.into_iter().flat_map(|text| pattern!(r"[[:alnum:]+!#%^*~_-]{10,}").find_iter(text));
+        let mixed: BTreeSet<&str> = words.map(|word| word.as_str()).filter(|word| is_mixed(word)).collect();
+        // Such as `Http2Client`, or `AmazonS3Exception`.
+        let is_a_class = pattern!("^([A-Z]{1,3}[a-z]{2,})*[A-Z]{0,4}[0-9]{1,3}([A-Z][a-z]{2,})+$");
+        for word in mixed.into_iter().filter(|word| !is_plain(word) && !is_a_class.is_match(word)) {
+            redactor.suspect(word);
+        }
     }
 
     /// A Pod that is older than the last write to its Secret may log a value that the Secret no longer has.

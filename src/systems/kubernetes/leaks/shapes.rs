@@ -31,9 +31,13 @@ fn has_a_login(line: &str) -> bool {
 /// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
 fn sets_a_password(line: &str) -> bool {
     let settings = pattern!(
-        r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access).?key|client.?secret|[?&](?:secret|access_token))\\?["']? ?[:=] ?\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
+        r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access).?key|client.?secret|[?&](?:secret|access_token))\\?["'\]]{0,2}(?:\s*(?:=>|[:=|│])\s*|\s{2,}|\t)\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
     );
-    settings.captures_iter(line).any(|setting| is_random_and_unmasked(&setting[1]))
+    let pairs = pattern!(r#"(?i)(?:auth|login|credentials)\W{0,3}\(['"][^'"]*['"], ?['"]([^'"]+)"#);
+    settings
+        .captures_iter(line)
+        .chain(pairs.captures_iter(line))
+        .any(|setting| is_random_and_unmasked(&setting[1]))
 }
 
 fn is_random_and_unmasked(word: &str) -> bool {
