@@ -4,12 +4,13 @@ use jiff::SignedDuration;
 
 use super::progress::is_at_rest;
 use super::{Survey, report};
-use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
+use crate::checks::scene::last_seen;
+use crate::checks::symptoms;
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::cron::Schedule;
-use crate::systems::kubernetes::kinds::{CRON_JOB, EVENT};
-use crate::systems::kubernetes::{Json, Object};
+use crate::systems::kubernetes::kinds::CRON_JOB;
+use crate::systems::kubernetes::{Json, Object, workload};
 use crate::words::{age, excerpt};
 
 /// How many times as long as its period, and as its longest earlier run, a run must have taken.
@@ -21,45 +22,10 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(30);
 pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
     hung(survey, plan)?;
     never_started(survey, plan)?;
-    always_replaced(survey, plan)
-}
-
-/// Under `Replace`, a run that is not done in time is deleted, and leaves no failed Job behind.
-fn always_replaced(survey: &Survey, plan: &mut Plan) -> Result<()> {
-    let (scene, view) = (survey.scene, survey.scene.view);
-    for cron_job in view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
-        if cron_job.text("spec.concurrencyPolicy") != "Replace" || cron_job.items("status.active").is_empty()
-        {
-            continue;
+    for finding in symptoms::fruitless_schedules(survey.scene) {
+        if plan.findings.iter().all(|other| other.object != finding.object) {
+            report(plan, finding, None, survey.repairs)?;
         }
-        let since = cron_job.last_edited().max(cron_job.time("status.lastSuccessfulTime"));
-        let period =
-            Schedule::parse(cron_job.text("spec.schedule")).and_then(|schedule| schedule.period(view.now()));
-        let Some((period, since)) = period.zip(since) else { continue };
-        let period = SignedDuration::from_secs(period.cast_signed());
-        if view.since(since) <= period.saturating_mul(FAR_LONGER) || is_at_rest(cron_job) {
-            continue;
-        }
-        // The controller also deletes the oldest Job when a run has ended.
-        let is_a_replacement = |event: &Object| {
-            event.text("involvedObject.uid") == cron_job.uid()
-                && last_seen(event).is_some_and(|seen| seen.duration_since(since) > TIME_TO_SETTLE)
-        };
-        let events =
-            view.if_recorded(|| view.list_where(EVENT, Some(scene.namespace), "reason=SuccessfulDelete"));
-        if !events.unwrap_or_default().iter().any(is_a_replacement) {
-            continue;
-        }
-        let summary = format!(
-            "The runs of {cron_job} are replaced, and none has succeeded for {}",
-            age(view.since(since))
-        );
-        let finding = Finding::fault("schedule", cron_job.reference(), summary)
-            .evidence([format!("it is due every {}", age(period))])
-            .advice(
-                "Read the Job's log and events. If a run needs longer, give it a wider schedule or `Forbid`.",
-            );
-        report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
 }
@@ -107,7 +73,11 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
 /// One run has hung, and no second may start beside it.
 fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let (scene, view) = (survey.scene, survey.scene.view);
-    for case in scene.cases.iter().filter(|case| case.is_job_at_work()) {
+    for case in scene
+        .cases
+        .iter()
+        .filter(|case| case.workload.is_job() && !workload::job_is_finished(case.workload.top))
+    {
         let job = case.workload.top;
         let Some(owner) = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name) else { continue };
         let address = CRON_JOB.at(job.namespace(), owner.text("name"));
@@ -116,7 +86,9 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
             continue;
         }
         let period = Schedule::parse(cron_job.text("spec.schedule")).and_then(|it| it.period(view.now()));
-        let Some((period, started)) = period.zip(job.time("status.startTime")) else { continue };
+        let Some((period, started)) = period.zip(job.time("status.startTime").or(job.created())) else {
+            continue;
+        };
         let period = SignedDuration::from_secs(period.cast_signed());
         let runs =
             scene.cases.iter().map(|other| other.workload.top).filter(|run| run.controller() == Some(owner));
@@ -127,9 +99,10 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         }
         let severity =
             if longest.is_none() && taken < PATIENCE { Severity::Warning } else { Severity::Fault };
-        let summary = format!("{cron_job} skips its runs, since {job} has run for {}", age(taken));
+        let summary = format!("{cron_job} skips its runs, since {job} has not ended in {}", age(taken));
         let finding = Finding::new(severity, "schedule", cron_job.reference(), summary)
             .evidence([format!("it is due every {}, and forbids a second run", age(period))])
+            .evidence(job.is("spec.suspend").then(|| "that Job is suspended".to_owned()))
             .evidence(longest.map(|longest| format!("earlier runs took up to {}", age(longest))))
             .advice(
                 "Read the Job's log. If it hangs, delete it, and give the CronJob an activeDeadlineSeconds.",

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use history::runs_the_same_but_for;
 pub use nodes::suits;
-pub use schedules::refused_schedules;
+pub use schedules::{fruitless_schedules, refused_schedules};
 
 use super::draft::Gate;
 use super::scene::Case;
@@ -58,7 +58,7 @@ pub fn report(scene: &Scene, draft: &mut Draft) {
     link_steps(scene, draft, &reported);
     link_nodes(scene, &mut draft.plan, &reported);
     link_callees(scene, &mut draft.plan, &reported);
-    schedules::report_refused(scene, &mut draft.plan);
+    schedules::report(scene, &mut draft.plan);
 }
 
 /// Makes the finding of each step block those of the cases that wait for it.
