@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use super::Options;
 use super::backend::Recovery;
-use crate::checks::Scene;
 use crate::checks::repair::Basis;
 use crate::checks::scene::Case;
+use crate::checks::{Scene, network_errors, repair};
 use crate::plan::Edit;
 use crate::systems::kubernetes::{Json, Object, service};
-use crate::words::excerpt;
+use crate::words::{excerpt, pattern};
 
 const KINDS: [&str; 3] = ["liveness", "readiness", "startup"];
 
@@ -134,9 +134,9 @@ impl<'a> Probed<'a> {
 }
 
 /// Corrections for HTTP probes that the kubelet reports as answered with 404, or not at all.
-pub fn corrections(
-    scene: &Scene,
-    case: &Case,
+pub fn corrections<'a>(
+    scene: &Scene<'a>,
+    case: &Case<'a>,
     service: &Object,
     options: &Options,
     recovery: &mut Recovery,
@@ -193,6 +193,9 @@ pub fn corrections(
             if basis == Basis::Guess {
                 recovery.doubts.push(format!("No probe is known to have passed with the {field} {value}."));
             }
+            if kind == "readiness" && basis == Basis::Measured {
+                recovery.doubts.extend(may_be_unready(scene, case, wrong));
+            }
             let item = format!("[{}]", container.text("name"));
             let probe = format!("{kind}Probe");
             edits.push(
@@ -206,4 +209,21 @@ pub fn corrections(
         }
     }
     (!edits.is_empty()).then(|| (edits, format!("the {} probe", kinds.join(" and "))))
+}
+
+/// That a program lives does not show that it is ready. A backend that lacks its policies may allow everything.
+fn may_be_unready<'a>(scene: &Scene<'a>, case: &Case<'a>, probed: &Value) -> Option<String> {
+    let is_unready = pattern!(
+        r"(?i)not (yet )?(ready|loaded|synced|initiali[sz]ed)|\b(waiting for|still (loading|syncing)|no polic(y|ies)|0 policies)\b"
+    );
+    let says_so = |line: &str| {
+        let knows_the_path = probed.as_str().is_some_and(|path| path.len() > 1 && line.contains(path))
+            && !line.contains("404");
+        is_unready.is_match(line) || knows_the_path || network_errors::is_failed_work(line)
+    };
+    let reads = scene.view.track();
+    match scene.view.if_recorded(|| scene.logged(case, says_so)) {
+        Some(line) => Some(format!("The probe may be right, and the program not ready: {line}.")),
+        None => repair::unread(&reads.unanswered()),
+    }
 }
