@@ -354,3 +354,22 @@ fn a_changed_file_under_a_sub_path_is_found_and_replaced() {
     lab.repair("restart secret/acl --trust-config").exits(0);
     assert_eq!(lab.kubectl("exec deploy/broker -- cat /etc/acl"), "allow gateways");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_variable_whose_optional_key_is_gone_is_no_all_clear() {
+    let lab = Namespace::new("key-is-gone");
+    lab.kubectl("create configmap proxy --from-literal=UPSTREAM=old --from-literal=MODE=strict");
+    lab.apply(
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: api}, spec: {selector: {matchLabels: {app: api}},
+          template: {metadata: {labels: {app: api}}, spec: {containers: [{name: app, image: '$IMAGE', env: [
+            {name: UPSTREAM, valueFrom: {configMapKeyRef: {name: proxy, key: UPSTREAM, optional: true}}},
+            {name: SPARE, valueFrom: {configMapKeyRef: {name: proxy, key: SPARE, optional: true}}}]}]}}}}",
+    );
+    lab.wait("--for=condition=Available deployment/api");
+    lab.run("restart").exits(0);
+    lab.kubectl(r#"patch configmap proxy -p '{"data":{"UPSTREAM":null}}'"#);
+    let run = lab.run("restart").exits(4);
+    assert!(matches!(run.blind_spots()[..], [only] if only.contains("UPSTREAM")), "{}", run.stdout);
+    lab.run("restart --env UPSTREAM").exits(3);
+}

@@ -119,6 +119,9 @@ fn inspect<'a>(
         names.extend(focus.names.iter().filter(may_be_lost).cloned());
     }
     let Some(last_run) = timing::latest_run(status) else { return Verdict::Unconcerned };
+    if focus.names.is_empty() && !focus.is_sparing && last_run == "state.running" {
+        note_keys_that_are_gone(view, pod, container, &configured);
+    }
     if names.is_empty() {
         return Verdict::Unconcerned;
     }
@@ -178,4 +181,30 @@ fn inspect<'a>(
     };
     let evidence = format!("{} logs: {}", pod.name(), excerpt(&configured.without_values(line)));
     if started_since { Verdict::FailsRegardless(evidence) } else { Verdict::Logged(evidence) }
+}
+
+/// A variable whose optional key is gone may be left from then, or be a default of the image's. The removal leaves no time to tell by.
+fn note_keys_that_are_gone(view: &View, pod: &Object, container: &Value, configured: &env::Configured) {
+    let mut names = Vec::new();
+    for entry in container.items("env") {
+        let is_optional =
+            entry.is("valueFrom.configMapKeyRef.optional") || entry.is("valueFrom.secretKeyRef.optional");
+        let name = entry.text("name");
+        if is_optional && !configured.variables.contains_key(name) && !unexamined::is_from_runtime(name, "") {
+            names.push(name.to_owned());
+        }
+    }
+    if names.is_empty() {
+        return;
+    }
+    let Some(running) = view.if_recorded(|| view.environment(pod, container.text("name"), names.clone()))
+    else {
+        return;
+    };
+    for name in names.iter().filter(|name| !running.get(name).is_empty()) {
+        view.cannot_see(
+            format!("tell whether {name} in {pod} is stale"),
+            format!("it is set, and its optional key is gone. Unless the image sets it, pass `--env {name}`"),
+        );
+    }
 }
