@@ -232,7 +232,13 @@ impl Signs {
             r#"(?i)\b(0|no) (failed|errors?)|(failed|error)"?[=:] *"?(0|null|nil|none|false|<nil>)\b"#
         );
         let is_the_first_job = pattern!(r"(?i)\b(job|task|message) #?0 failed").is_match(line);
-        if is_about_a_job && fails.is_match(line) && (is_the_first_job || !is_a_count.is_match(line)) {
+        // A worker may call a job done whatever became of its write.
+        let is_a_failed_write =
+            pattern!(r"\b(PUT|POST|PATCH) \S+\D{1,20}(HTTP/[0-9.]+\D{1,3})?\b[45][0-9]{2}\b(\s+[A-Z]|\W*$)")
+                .is_match(line);
+        if is_a_failed_write
+            || (is_about_a_job && fails.is_match(line) && (is_the_first_job || !is_a_count.is_match(line)))
+        {
             self.failed = Some(excerpt(line));
         }
         self.keeps_failed_jobs |= is_kept || says_that_it_tries_again(line);
@@ -289,6 +295,22 @@ mod tests {
         assert!(read("nc: can't connect to remote host (127.0.0.1): Connection refused").refused.is_none());
         assert!(read(&format!("received job 1\nworker starting\n{refusal}")).refused.is_some());
         assert!(!read("dial tcp 10.0.0.4:4222: connection refused, retrying").refused.unwrap().gave_up);
+    }
+
+    #[test]
+    fn a_write_that_is_refused_is_a_failure_whatever_the_worker_says() {
+        for (line, has_failed) in [
+            ("PUT /invoices/7 -> 413 Payload Too Large", true),
+            ("POST http://ledger/entries 503", true),
+            ("PUT /invoices/413 -> 201 Created", false),
+            ("POST /entries took 450 ms", false),
+        ] {
+            assert_eq!(
+                read(&format!("received job 7\n{line}\nprocessed job 7")).failed.is_some(),
+                has_failed,
+                "{line}"
+            );
+        }
     }
 
     #[test]
