@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 pub use admission::refusal;
 pub use clients::held_by_clients;
 use serde_json::Value;
-pub use start::{shares_a_bad_input, waits_in_vain};
+pub use start::{has_an_untried_input, shares_a_bad_input, waits_in_vain};
 pub use work::{
     is_for_serving, logs_failures, logs_other_work, takes_on_jobs, unknown_settings, unknown_work,
     work_in_hand,

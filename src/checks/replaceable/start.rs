@@ -55,6 +55,26 @@ pub fn shares_a_bad_input(scene: &Scene, case: &Case) -> Option<String> {
     None
 }
 
+/// The doubt about a ConfigMap or Secret that no Pod of the case has started with as it is now.
+pub fn has_an_untried_input(scene: &Scene, case: &Case) -> Option<String> {
+    let newest = case.workload.active_pods().filter_map(Object::created).max()?;
+    for input in references::of(case.workload.spec()) {
+        if ![CONFIG_MAP, SECRET].contains(&input.kind) || input.pointer.starts_with("/imagePullSecrets") {
+            continue;
+        }
+        let address = input.kind.at(Some(scene.namespace), input.name);
+        let source = scene.view.if_recorded(|| scene.view.get(&address)).flatten();
+        // A certificate is renewed all the time.
+        let source = source.filter(|source| source.text("type") != "kubernetes.io/tls");
+        if source.and_then(Object::last_written).is_some_and(|written| written > newest) {
+            return Some(format!(
+                "{address} has changed since its Pods were made, so a new one may not start."
+            ));
+        }
+    }
+    None
+}
+
 fn may_answer(scene: &Scene, host: &str) -> bool {
     let Some(target) = service::named(scene.view, scene.namespace, host) else {
         let is_in_the_cluster = match host.split_once('.') {
