@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::draft::Gate;
 use super::repair::{Basis, Motive, Repair};
 use super::scene::Case;
-use super::{Draft, Scene, backlog, managers};
+use super::{Draft, Scene, backlog, managers, repair};
 use crate::plan::{Change, Condition, Field, Finding, Path, Risk, Step};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, JOB, POD, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object, container, intent, pod, workload};
@@ -108,6 +108,9 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
         let repair = Repair::new(motive, format!("Release {lock}?"))
             .option("release", "whoever took it has no more use for it", change, Basis::Configured)
             .doubts(meant_to_last(scene, lock, state_key, holder))
+            .doubts(
+                holder.filter(|_| !scene.view.is_scan()).and_then(|holder| still_spoken_of(scene, holder)),
+            )
             .doubts(backlog::unseen(scene));
         let mut step =
             Step::new("lock", lock.reference(), format!("Release {}", lock.name()), repair.decide())
@@ -204,6 +207,20 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     };
     let successor = scene.cases.iter().find(goes_on)?;
     Some(format!("{} is running, and may have taken over from its holder.", successor.workload.id))
+}
+
+/// A server goes on with a statement after its client has gone, and may say whose it is.
+fn still_spoken_of(scene: &Scene, holder: &str) -> Option<String> {
+    const WORKLOADS_HEARD: usize = 50;
+    let name = holder.rsplit('/').next()?;
+    // Those that wait say who holds the lock.
+    let is_about_its_work = |line: &str| line.contains(name) && !pattern!(r"(?i)\block").is_match(line);
+    let reads = scene.view.track();
+    let mut heard = scene.cases.iter().take(WORKLOADS_HEARD);
+    match heard.find_map(|case| scene.lately_logged(case, is_about_its_work)) {
+        Some(line) => Some(format!("The work of its holder may still go on: {line}.")),
+        None => repair::unread(&reads.unanswered()),
+    }
 }
 
 /// Whether a reason only names the work that took the lock, as "schema migration in progress" does. Any more may be

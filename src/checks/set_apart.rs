@@ -8,11 +8,12 @@ use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
+use crate::systems::destructive::{clears_a_folder, is_destructive};
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE_BINDING, CRON_JOB, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING,
 };
 use crate::systems::kubernetes::{Json, Object, container, intent, references, stage, workload};
-use crate::words::pattern;
+use crate::words::{join, pattern};
 
 /// The workloads that a run has read, with how many of a namespace's have each mark.
 pub struct Peers<'a> {
@@ -63,6 +64,12 @@ impl<'a> Peers<'a> {
         if gives_access && let Some(doubt) = self.would_do_harm(view, workload) {
             return Some(doubt);
         }
+        let reads = view.track();
+        if let Some(doubt) =
+            has_a_destructive_command(view, workload).or_else(|| repair::unread(&reads.unanswered()))
+        {
+            return Some(doubt);
+        }
         if let Some(word) = makes_load(workload) {
             return Some(format!(
                 "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
@@ -95,13 +102,16 @@ impl<'a> Peers<'a> {
             r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b"
         );
         let reads = view.track();
-        if let Some(doubt) = has_a_destructive_command(view, workload) {
-            return Some(doubt);
-        }
-        if let Some(pod) = self.pods.get(&workload.reference())
-            && latest_lines(view, pod, pod.at("spec")).any(|line| announces_it.is_match(line))
-        {
-            return Some(format!("By the log of {pod}, it is about to delete or repeat something."));
+        let pod = self.pods.get(&workload.reference())?;
+        let is_an_attack =
+            pattern!(r"(?i)[?&](cmd|exec|command)=|shell\.(php|jsp|aspx?)|\$\{jndi:|/etc/(passwd|shadow)");
+        for line in latest_lines(view, pod, pod.at("spec")) {
+            if announces_it.is_match(line) {
+                return Some(format!("By the log of {pod}, it is about to delete or repeat something."));
+            }
+            if is_an_attack.is_match(line) {
+                return Some(format!("By the log of {pod}, someone else may be running commands in it."));
+            }
         }
         repair::unread(&reads.unanswered())
     }
@@ -135,9 +145,14 @@ fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
     for each in container::all(spec) {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         let command = container::argv(each).join(" ");
-        let variables = each.items("env").iter().map(|variable| variable.text("value"));
-        let mut texts = files.iter().map(|file| file.text).chain(variables).chain([command.as_str()]);
-        if texts.any(is_destructive) {
+        let variables = each
+            .items("env")
+            .iter()
+            .map(|variable| format!("{}={}", variable.text("name"), variable.text("value")));
+        let variables = join(variables, "\n");
+        let mut texts = files.iter().map(|file| file.text).chain([variables.as_str(), command.as_str()]);
+        // Many servers clear a cache or a lock file as they start.
+        if texts.any(|text| is_destructive(text) || (workload.kind == JOB && clears_a_folder(text))) {
             return Some(format!(
                 "By its command, variables or files, {workload} would destroy data once it runs."
             ));
@@ -155,22 +170,6 @@ fn writes_to_people(job: &Object) -> Option<String> {
         "By the word {} in its name, {job} sends what cannot be taken back, and may be out of date.",
         word.as_str()
     ))
-}
-
-fn is_destructive(script: &str) -> bool {
-    let empties_a_database = pattern!(
-        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|pg_promote|db:(drop|reset))"
-    );
-    let takes_back = pattern!(
-        r"(?x) \b(alembic|db)\b[^\n;&|]*\ downgrade\b | \b(migrate|goose|dbmate|sqlx|diesel)\b[^\n;&|]*\ (down|reset|drop|redo|revert|zero)\b
-        | \b(db|migrate|migration):(rollback|reset|fresh|refresh|down|revert|purge|schema:load) | \bflyway\b[^\n;&|]*\ (clean|undo)\b
-        | \bliquibase\b[^\n;&|]*\ (drop-?[aA]ll|rollback) | manage\.py\ flush | \bdropDatabase\b | --(drop|force-reset|delete)\b
-        | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall"
-    );
-    let mut removed_folders = pattern!(r#"\brm +-[rRf]+ +["']?/([\w.-]*)"#).captures_iter(script);
-    empties_a_database.is_match(script)
-        || takes_back.is_match(script)
-        || removed_folders.any(|folder| &folder[1] != "tmp")
 }
 
 /// A manifest may have been applied to the wrong namespace, or with another environment's values.
@@ -242,37 +241,4 @@ fn names_in(workload: &Object) -> Vec<&str> {
         names.extend(each.items("env").iter().map(|variable| variable.text("name")));
     }
     names
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn to_take_migrations_back_is_destructive() {
-        for script in [
-            "alembic -c a.ini downgrade base",
-            "migrate -path /m down",
-            "rails db:rollback",
-            "flyway clean",
-            "psql -c 'select pg_promote()'",
-        ] {
-            assert!(is_destructive(script), "{script}");
-        }
-        for script in ["alembic upgrade head", "migrate -path /m up || echo db is down", "rails db:migrate"] {
-            assert!(!is_destructive(script), "{script}");
-        }
-    }
-
-    #[test]
-    fn to_clear_out_any_folder_but_tmp_is_destructive() {
-        for script in
-            ["rm -rf /tenants/*", "rm -fr '/data'", "rm -r /tmp/a; rm -rf /tmpl", "psql -c 'DROP TABLE a'"]
-        {
-            assert!(is_destructive(script), "{script}");
-        }
-        for script in ["rm -rf /tmp/build", "rm -rf build", "psql -c 'CREATE TABLE a ()'"] {
-            assert!(!is_destructive(script), "{script}");
-        }
-    }
 }

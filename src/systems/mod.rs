@@ -2,6 +2,7 @@
 
 pub mod aws;
 mod capture;
+pub mod destructive;
 pub mod files;
 mod fleet;
 pub mod harmless;

@@ -39,6 +39,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         {
             doubts.push(format!("By its port, {} gives control of a machine or a cluster.", need.what));
         }
+        doubts.extend(is_a_forward_proxy(case, need));
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(guarded_by_its_name(case, need));
         doubts.extend(is_being_worked_on(scene, need));
@@ -94,6 +95,19 @@ fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
     let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));
     let (key, _) = marks.find(|(key, value)| is_guarded.is_match(key) || is_guarded.is_match(value))?;
     Some(format!("By the label {key}, {} is not for everyone.", need.what))
+}
+
+fn is_a_forward_proxy(case: &Case, need: &Need) -> Option<String> {
+    let name = need.hosts.first()?;
+    let mut variables = container::all(case.workload.spec()).flat_map(|each| each.items("env"));
+    let is_set_as_one = variables.any(|variable| {
+        variable.text("name").to_lowercase().ends_with("_proxy")
+            && !variable.text("name").eq_ignore_ascii_case("no_proxy")
+            && network_errors::names_any(variable.text("value"), &[name])
+    });
+    let has_such_a_port = need.probes.iter().any(|(_, port)| matches!(port.number, Some(1080 | 3128 | 8118)));
+    (is_set_as_one || has_such_a_port || pattern!("squid|socks|tinyproxy|egress").is_match(name))
+        .then(|| format!("{} seems to be a proxy, which opens the way to all that it can reach.", need.what))
 }
 
 /// What holds keys, money or people's records is for those who are named for the same.

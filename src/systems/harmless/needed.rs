@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::arguments::possible_passwords;
 use super::{Field, Keep, rewrite, unknown_parts};
 use crate::site::Site;
+use crate::systems::destructive::is_destructive;
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
 use crate::systems::kubernetes::{Json, Object, container, intent, references};
 use crate::systems::{Answer, Request, Snapshot};
@@ -133,7 +134,10 @@ impl<'a> Needed<'a> {
             _ => false,
         };
         let is_called = self.keys.contains(field.key) && !text.contains(['/', ' ', '\n']);
-        if is_needed || is_called { Keep::Words } else { Keep::Settings }
+        // A whole file may have passwords beside such a setting.
+        let is_a_warning =
+            !text.contains('\n') && text.len() < 100 && is_destructive(&format!("{}={text}", field.key));
+        if is_needed || is_called || is_a_warning { Keep::Words } else { Keep::Settings }
     }
 
     fn reads_annotation(&self, key: &str, text: &str) -> bool {

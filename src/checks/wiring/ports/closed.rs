@@ -68,7 +68,7 @@ impl<'a> Ports<'_, 'a> {
             return Basis::Guess;
         }
         let is_public = matches!(caller.object.text("spec.type"), "NodePort" | "LoadBalancer");
-        if (is_public && !is_own) || self.is_logged_as_aside(caller, right) {
+        if !is_own && (is_public || self.may_be_logged_as_aside(caller, right)) {
             return Basis::Guess;
         }
         // If a probe and a Service agree on the closed port, the only open one is not enough against them.
@@ -84,7 +84,7 @@ impl<'a> Ports<'_, 'a> {
     }
 
     /// Whether the program announces the port as one for something else: "admin API listening on :8001".
-    fn is_logged_as_aside(&self, caller: &Caller<'a>, port: i64) -> bool {
+    fn may_be_logged_as_aside(&self, caller: &Caller<'a>, port: i64) -> bool {
         let port = port.to_string();
         let says_so = |line: &str| {
             let purpose = Purpose::of_name(line);
@@ -93,7 +93,10 @@ impl<'a> Ports<'_, 'a> {
                 && matches!(purpose, Purpose::Admin | Purpose::Metrics)
                 && !caller.is_for(purpose)
         };
-        self.scene.view.if_recorded(|| self.scene.complaint(self.case, says_so)).is_some()
+        let view = self.scene.view;
+        let (line, is_unread) =
+            view.noting_gaps(|| view.if_recorded(|| self.scene.complaint(self.case, says_so)));
+        line.is_some() || is_unread
     }
 
     pub(super) fn dead(&self, caller: &Caller<'a>) -> Flaw<'a> {

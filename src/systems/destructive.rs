@@ -1,0 +1,64 @@
+//! Commands and settings that destroy data, by their text.
+
+use crate::words::pattern;
+
+pub fn is_destructive(script: &str) -> bool {
+    let empties_a_database = pattern!(
+        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|pg_promote|db:(drop|reset))"
+    );
+    let takes_back = pattern!(
+        r"(?x) \b(alembic|db)\b[^\n;&|]*\ downgrade\b | \b(migrate|goose|dbmate|sqlx|diesel)\b[^\n;&|]*\ (down|reset|drop|redo|revert|zero)\b
+        | \b(db|migrate|migration):(rollback|reset|fresh|refresh|down|revert|purge|schema:load) | \bflyway\b[^\n;&|]*\ (clean|undo)\b
+        | \bliquibase\b[^\n;&|]*\ (drop-?[aA]ll|rollback) | manage\.py\ flush | \bdropDatabase\b | --(drop|force-reset|delete)\b
+        | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall"
+    );
+    let is_set_to = pattern!(
+        r"(?i)(ddl.auto|schema.generation\S*)\W{1,4}(create|drop)|\b\w*(drop|reset|wipe|purge|recreate).?(db|database|schema|tables?|data|all)\w*\W{1,4}(true|1|yes)\b"
+    );
+    empties_a_database.is_match(script) || takes_back.is_match(script) || is_set_to.is_match(script)
+}
+
+pub fn clears_a_folder(script: &str) -> bool {
+    let mut removed_folders = pattern!(r#"\brm +-[rRf]+ +["']?/([\w.-]*)"#).captures_iter(script);
+    removed_folders.any(|folder| &folder[1] != "tmp")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn to_take_migrations_back_is_destructive() {
+        for script in [
+            "alembic -c a.ini downgrade base",
+            "migrate -path /m down",
+            "rails db:rollback",
+            "flyway clean",
+            "psql -c 'DROP TABLE a'",
+            "SPRING_JPA_HIBERNATE_DDL_AUTO=create-drop",
+            "RESET_DB_ON_START=true",
+            "psql -c 'select pg_promote()'",
+        ] {
+            assert!(is_destructive(script), "{script}");
+        }
+        for script in [
+            "alembic upgrade head",
+            "migrate -path /m up || echo db is down",
+            "rails db:migrate",
+            "ddl-auto: validate",
+            "RESET_DB=false",
+        ] {
+            assert!(!is_destructive(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn to_clear_out_any_folder_but_tmp_clears_a_folder() {
+        for script in ["rm -rf /tenants/*", "rm -fr '/data'", "rm -r /tmp/a; rm -rf /tmpl"] {
+            assert!(clears_a_folder(script), "{script}");
+        }
+        for script in ["rm -rf /tmp/build", "rm -rf build"] {
+            assert!(!clears_a_folder(script), "{script}");
+        }
+    }
+}
