@@ -10,7 +10,7 @@ use crate::checks::wiring::sockets;
 use crate::checks::{Scene, caution, network_errors, repair, restart, symptoms};
 use crate::plan::Path;
 use crate::systems::kubernetes::kinds::{AUTOSCALER, NODE, SERVICE};
-use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, selector, service, workload};
+use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, service, workload};
 use crate::words::{pattern, sample};
 
 /// An expiry that is further off than this is a date for a review, and not the end of a freeze.
@@ -139,7 +139,7 @@ fn fails_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     let labels = case.workload.labels();
     let mut hosts = Vec::new();
     for each in scene.view.if_recorded(|| scene.list(SERVICE))? {
-        if service::selects_pods(each) && selector::contains(&labels, &service::pod_selector(each)) {
+        if service::selects(each, &labels) {
             hosts.extend([each.name(), each.text("spec.clusterIP")]);
         }
     }

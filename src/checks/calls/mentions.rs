@@ -120,11 +120,13 @@ pub fn possible_in_file(text: &str) -> Vec<Mention> {
     let text = uncommented(text);
     let is_no_call = |mention: &Mention| {
         let before = &text[..mention.host_at.as_ref().map_or(0, |at| at.start)];
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        // An image has its tag there.
+        // A whole file may be on one line.
+        let near = &before[before.floor_char_boundary(before.len().saturating_sub(60))..];
+        let line = near.rsplit('\n').next().unwrap_or_default();
+        // An image has its tag there, a login its password, and an owner its group.
         mention.port < Some(80)
             || is_a_filter(line)
-            || pattern!("(?i)image|from |listen|bind|advertis|server_name").is_match(line)
+            || pattern!(r"(?i)image|from |listen|bind|advertis|server_name|(user|owner|login|auth|credentials?|chown)\w*\W*$").is_match(line)
     };
     let joined = pattern!(r#"(?m)(?:^|[\s,="'\[])([a-z][a-z0-9-]*):([0-9]{2,5})\b"#);
     let mut mentions: Vec<Mention> = joined.captures_iter(&text).map(Mention::from).collect();

@@ -9,7 +9,7 @@ use super::mentions::{self, Mention};
 use crate::checks::Scene;
 use crate::systems::kubernetes::env::{self, Env};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
-use crate::systems::kubernetes::{Json, Object, container, references, selector, service};
+use crate::systems::kubernetes::{Json, Object, container, references, service};
 use crate::systems::shell;
 
 /// One text that a container is configured with.
@@ -136,7 +136,7 @@ fn unique(mut mentions: Vec<Mention>) -> Vec<Mention> {
 fn is_anothers_service(scene: &Scene, holder: &Object, name: &str) -> bool {
     let services = scene.view.if_recorded(|| scene.list(SERVICE)).unwrap_or_default();
     let own = holder.map("spec.template.metadata.labels");
-    services.iter().any(|each| each.name() == name && !selector::contains(&own, &service::pod_selector(each)))
+    services.iter().any(|each| each.name() == name && !service::selects(each, &own))
 }
 
 pub fn sites<'a>(scene: &Scene<'a>, holder: &'a Object, at: &str) -> Vec<Site<'a>> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ports, written};
 use crate::checks::Scene;
-use crate::checks::calls::{Role, Site};
+use crate::checks::calls::{Role, Site, Spot};
 use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
 use crate::checks::wiring::purpose::{self, Purpose};
@@ -155,7 +155,18 @@ pub fn wrong_port<'a>(
         finding = finding.advice(format!("Give it one of the ports of {target}."));
     }
     let doubt = if is_forwarded { None } else { wants_tls(scene.cases[case].workload.spec(), target) };
+    let doubt = doubt.or_else(|| may_be_no_address(site));
     Some(Flaw::new(finding, Some(case)).fixes(port, fixes).doubts(doubt).rests_on(&reads))
+}
+
+/// In a file of unknown syntax, only a URL or a Service's full name is sure to be an address.
+fn may_be_no_address(site: &Site) -> Option<String> {
+    let is_bare = |(setting, at): &&Spot| {
+        let word = setting.text[..at.start].rsplit(char::is_whitespace).next().unwrap_or_default();
+        setting.role == Role::File && !word.contains("://") && !word.contains(".svc")
+    };
+    let (setting, _) = site.port_spots.iter().find(is_bare)?;
+    Some(format!("In {}, it may be something else than an address.", setting.place()))
 }
 
 fn scheme<'s>(site: &'s Site) -> Option<&'s str> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::checks::wiring::routes::{self, INGRESS};
 use crate::systems::kubernetes::kinds::SERVICE;
-use crate::systems::kubernetes::{Json, Object, selector, service};
+use crate::systems::kubernetes::{Json, Object, service};
 use crate::systems::{Request, View};
 use crate::words::pattern;
 
@@ -29,8 +29,7 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
         return Some(format!("By the word {}, clients may hold on to one Pod of {workload}.", word.as_str()));
     }
     for service in beside_it(SERVICE) {
-        let wanted = service::pod_selector(service);
-        if wanted.is_empty() || !selector::contains(&labels, &wanted) {
+        if !service::selects(service, &labels) {
             continue;
         }
         let leads_to_it = |ingress: &&Object| {

@@ -6,7 +6,7 @@ use crate::checks::scene::Case;
 use crate::checks::{Scene, calls, network_errors};
 use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, REPLICA_SET, SERVICE, STATEFUL_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
-use crate::systems::kubernetes::{Json, Object, selector, service};
+use crate::systems::kubernetes::{Json, Object, service};
 
 /// How many Pods it has lacked for longer than a controller takes to create them.
 pub fn overdue_pods(scene: &Scene, case: &Case) -> usize {
@@ -61,8 +61,7 @@ pub fn has_gone_down(scene: &Scene, case: &Case) -> bool {
 }
 
 fn is_behind(service: &Object, case: &Case) -> bool {
-    let wanted = service::pod_selector(service);
-    !wanted.is_empty() && !case.workload.is_job() && selector::contains(&case.workload.labels(), &wanted)
+    !case.workload.is_job() && service::selects(service, &case.workload.labels())
 }
 
 fn is_down(scene: &Scene, service: &Object) -> bool {

@@ -39,6 +39,11 @@ pub fn selects_pods(service: &Object) -> bool {
     !pod_selector(service).is_empty()
 }
 
+/// Whether the Service leads to Pods with these labels.
+pub fn selects(service: &Object, labels: &selector::Labels) -> bool {
+    selects_pods(service) && selector::contains(labels, &pod_selector(service))
+}
+
 /// The running Pods that the Service selects.
 pub fn backends<'a>(view: &View<'a>, service: &Object) -> Option<Vec<&'a Object>> {
     let (wanted, home) = (pod_selector(service), service.namespace()?);
