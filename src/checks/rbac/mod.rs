@@ -85,6 +85,11 @@ pub fn check(scene: &Scene, draft: &mut Draft, pick: Pick) -> Result<()> {
             };
             let (mut finding, step) = repair(scene, &lack, pick)?;
             finding.evidence.splice(..0, evidence(&lack.accesses));
+            // `rolebinding` has no findings about workloads, by which the review of the step would know whom it is for.
+            if is_thorough && !scene.view.is_scan() {
+                finding =
+                    finding.concerns(refused.cases.iter().map(|case| scene.cases[*case].workload.id.clone()));
+            }
             let id = draft.plan.repair(finding, step);
             for &case in &refused.cases {
                 draft.cause(&id, case, Gate::Runtime);

@@ -23,6 +23,12 @@ pub const NEEDS: &[Need] = &[
     Need { scope: Scope::Cluster, ..needs::WORKLOADS },
     Need { scope: Scope::Cluster, ..needs::LOGS },
     Need::read(Scope::Cluster, "list", "namespaces", "For -A."),
+    Need::read(
+        Scope::Cluster,
+        "get",
+        "configmaps cronjobs.batch",
+        "Whether a workload that would gain a right is meant to run, and what its scripts do.",
+    ),
     needs::ROLES,
     needs::REVIEWS,
     needs::CLUSTER_ROLES,
