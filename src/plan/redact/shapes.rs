@@ -61,10 +61,10 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 14] {
+pub fn password_places() -> [&'static Regex; 15] {
     [
         pattern!(
-            r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth) +)([^\s-]\S*)"
+            r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
         ),
         pattern!(
             r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\brabbitmqctl\s[^\n|]*?(?:add_user|change_password|authenticate_user) +\S+ +|\blftp\s[^\n|]*?-u +[^\s,]+,|\b(?:smb\w+|rpcclient|net)\s[^\n|]*?(?:-U *|--user[ =])[^\s%]+%|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
@@ -76,6 +76,10 @@ pub fn password_places() -> [&'static Regex; 14] {
             r#"(jdbc:oracle:\w+:\w+/|\b(?:sqlplus|sqlldr|expdp|impdp|rman)\s(?:[^\n|/]*[ =])?\w+/)([^\s@]+)@"#
         ),
         bare_login(),
+        // The options of a CIFS mount. In a URL, a percent sign and two hex digits are an escape.
+        pattern!(
+            r"((?:^|[\s,\x22'])user(?:name)?=[\w./\\-]+%)((?:[^\s,0-9]|[0-9][^\s,0-9A-Fa-f])[^\s,\x22']+)"
+        ),
         // Docker's login, and a line of PgBouncer's list of users.
         pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),
         pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),

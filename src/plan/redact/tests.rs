@@ -38,6 +38,8 @@ const CARRIERS: &[&str] = &[
     r"psql -c 'CREATE ROLE app PASSWORD '\''@@'\'''",
     "git::ssh://git@example.com/m.git?sshkey=@@&ref=v1",
     "requirepass @@",
+    "bindpw @@",
+    "-o user=scan%x@@,vers=3",
     "RAILS_MASTER_KEY=@@",
     "DD_APP_KEY=@@",
     "NEW_RELIC_LICENSE_KEY=@@",

@@ -1,9 +1,12 @@
 //! What is secret in a Secret, and what else gives it away.
 
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::plan::redact::{names_a_secret, passwords_by_place, passwords_in, passwords_in_urls};
+use crate::systems::kubernetes::Json;
 use crate::words::{hex, is_mixed, is_plain, join, pattern};
 
 /// A shorter value would be found in any log.
@@ -35,6 +38,13 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
         || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
     let mut parts: Vec<&str> = passwords_in_urls(value).chain(passwords_in(value)).collect();
     parts.extend(passwords_by_place(value));
+    // In quotes, a password goes on past any punctuation.
+    for entry in pattern!(r#"([\w.-]+)"? *[:=] *"([^"\\\n]+)""#).captures_iter(value) {
+        let password = entry.get(2).map(|password| password.as_str());
+        parts.extend(
+            password.filter(|password| names_a_secret(&entry[1]) && !password.starts_with(['/', '$', '{'])),
+        );
+    }
     // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
     let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
     parts.extend(logins.filter_map(|login| Some(login.get(1)?.as_str())));
@@ -100,7 +110,7 @@ pub fn quotable(file: &str) -> impl Iterator<Item = &str> {
     lines.chain(words(file).filter(may_be_a_password)).filter(|text| text.len() >= SHORTEST)
 }
 
-/// What a program may print in place of a private part: most of it, or its form in a URL.
+/// What a program may print in place of a private part: most of it, or its form in a URL or in JSON.
 pub fn disguises(part: &str) -> Vec<String> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     let mut forms: Vec<String> = telling_pieces(part).map(str::to_owned).collect();
@@ -108,7 +118,42 @@ pub fn disguises(part: &str) -> Vec<String> {
     if in_a_url != part {
         forms.push(in_a_url);
     }
+    // Python escapes what is not ASCII, and Go what HTML would.
+    let in_python = with_unicode_escapes(part, |letter| !letter.is_ascii());
+    let in_go = with_unicode_escapes(part, |letter| "<>&".contains(letter));
+    forms.extend([in_python, in_go].into_iter().filter(|form| form != part));
     forms
+}
+
+fn with_unicode_escapes(text: &str, is_escaped: fn(char) -> bool) -> String {
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        if is_escaped(letter) {
+            escaped.extend(letter.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\u{unit:04x}")));
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
+}
+
+/// The entries of a Secret that are keys of raw bytes, each with the forms in which programs print it.
+pub fn binary_keys(secret: &Value) -> Vec<(&str, Vec<String>)> {
+    const LONGEST: usize = 256;
+    let mut keys = Vec::new();
+    for (key, stored) in secret.map("data") {
+        let Ok(bytes) = STANDARD.decode(stored) else { continue };
+        if str::from_utf8(&bytes).is_ok() || !(SHORTEST..=LONGEST).contains(&bytes.len()) {
+            continue;
+        }
+        let mut forms = byte_lists(&bytes);
+        forms.extend([STANDARD_NO_PAD.encode(&bytes), URL_SAFE_NO_PAD.encode(&bytes)]);
+        // Python escapes a single quote only if there is a double one too.
+        let escaped = bytes.escape_ascii().to_string().replace(r#"\""#, "\"");
+        forms.push(if bytes.contains(&b'"') { escaped } else { escaped.replace(r"\'", "'") });
+        keys.push((key, forms));
+    }
+    keys
 }
 
 /// The pieces of a password that give most of it away. A parser that stumbles on its punctuation prints those, and
@@ -133,16 +178,21 @@ fn is_an_ordinary_word(text: &str) -> bool {
 
 /// The ways in which programs print a list of bytes or of characters.
 pub fn as_lists(value: &str) -> Vec<String> {
-    let digits = hex(value.as_bytes());
-    let mut forms = vec![digits.to_uppercase(), digits];
-    for separator in [" ", ",", ", "] {
-        forms.push(join(value.bytes(), separator));
-    }
+    let mut forms = byte_lists(value.as_bytes());
     for separator in [" ", ",", ", ", "', '", r#"",""#, r#"", ""#] {
         forms.push(join(value.chars(), separator));
     }
+    forms
+}
+
+fn byte_lists(bytes: &[u8]) -> Vec<String> {
+    let digits = hex(bytes);
+    let mut forms = vec![digits.to_uppercase(), digits];
+    for separator in [" ", ",", ", "] {
+        forms.push(join(bytes, separator));
+    }
     for separator in [" ", ":", ", 0x", r"\x"] {
-        forms.push(join(value.bytes().map(|byte| format!("{byte:02x}")), separator));
+        forms.push(join(bytes.iter().map(|byte| format!("{byte:02x}")), separator));
     }
     forms
 }

@@ -209,6 +209,9 @@ fn teach(object: &Value, redactor: &Redactor) {
     if object["kind"] == "Secret" {
         let secret = Object::new(SECRET, serde_json::json!({"data": object["data"]}));
         let decoded = secret.data();
+        for form in private::binary_keys(object).iter().flat_map(|(_, forms)| forms) {
+            redactor.learn(form);
+        }
         for (key, stored) in object.map("data").into_iter().chain(object.map("stringData")) {
             let value = decoded.get(key).map_or(stored, String::as_str);
             if is_only_certificates(value) {
@@ -349,6 +352,12 @@ mod tests {
             ("key", "production-orders-Xk29fLq0a7", "in production-orders-db", "in production-orders-db"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
+            (
+                "config.json",
+                r#"{"db":{"pw":"größe-Tür&wald<77"}}"#,
+                r#"["gr\u00f6\u00dfe-T\u00fcr&wald<77"]"#,
+                r#"["***"]"#,
+            ),
             ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad015 |", "| *** |"),
             ("key", "9f86d081884c7d659a2feaa0c55ad015", "| 9f86d081884c7d659a2feaa0c55ad0 |", "| *** |"),
         ] {

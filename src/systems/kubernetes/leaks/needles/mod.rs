@@ -43,6 +43,14 @@ impl Needles {
         let mut whole = BTreeMap::new();
         let mut seen = BTreeSet::new();
         for holder in holders.iter().filter(|holder| !is_a_helm_release(holder)) {
+            let binary = if holder.kind == SECRET { private::binary_keys(holder) } else { Vec::new() };
+            for (key, forms) in binary {
+                // It has no plain form, and counts as one value.
+                for (at, form) in forms.into_iter().enumerate() {
+                    patterns.push(form);
+                    meanings.push((holder.reference(), key.to_owned(), at > 0));
+                }
+            }
             for (key, value, meaning) in entries(holder) {
                 // Each replica has the same variables.
                 if !seen.insert(value.clone()) && holder.kind != SECRET {

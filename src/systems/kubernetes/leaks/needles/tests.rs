@@ -324,3 +324,24 @@ fn most_of_a_value_is_a_leak_and_its_start_is_not() {
     assert_eq!(found("password", value, "PDO->__construct('portal', 'Xk7mQ2vL9pRt4wZ...')"), [true]);
     assert_eq!(found("password", value, "using key Xk7mQ2vL..."), [false; 0]);
 }
+
+#[test]
+fn a_key_of_raw_bytes_is_found_and_masked() {
+    let stored = STANDARD.encode(b"\x8f\xa3A\xcd\x02\x9e'{w\n\xc4U");
+    let secret = json!({"kind": "Secret", "metadata": {"name": "s"}, "data": {"signing-key": stored}});
+    let secret = Object::new(SECRET, secret);
+    let redactor = crate::plan::redact::Redactor::default();
+    secret.teach(&redactor);
+    for form in [r"\x8f\xa3A\xcd\x02\x9e'{w\n\xc4U", "8fa341cd029e277b770ac455", &stored] {
+        let line = format!("loaded {form} today");
+        let sightings = Needles::new(&[&secret]).search("p", "c", false, &line);
+        assert!(sightings.iter().any(|sighting| sighting.secret.is_some()), "{line}");
+        assert_eq!(redactor.text(&line), "loaded *** today");
+    }
+}
+
+#[test]
+fn a_password_in_a_directorys_file_is_found() {
+    let file = "uri ldap://directory\nbindpw winterfeldtplatz\n";
+    assert_eq!(found("ldap.conf", file, "bindpw winterfeldtplatz"), [false]);
+}
