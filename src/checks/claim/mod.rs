@@ -11,7 +11,7 @@ use super::draft::{Gate, answer_for};
 use super::repair::{Basis, Motive, Repair};
 use super::{Draft, Scene, backlog, managers};
 use crate::error::Result;
-use crate::plan::{Change, Condition, Field, Finding, Op, Risk, Step, Work};
+use crate::plan::{Change, Condition, Field, Finding, Op, Risk, Severity, Step, Work};
 use crate::systems::kubernetes::conditions::reservation;
 use crate::systems::kubernetes::kinds::{CLAIM, STATEFUL_SET, STORAGE_CLASS, VOLUME};
 use crate::systems::kubernetes::pod::Trouble;
@@ -43,11 +43,25 @@ fn can_serve(class: &Object, claim: &Object, volumes: &[Object]) -> bool {
             .any(|volume| volume.text("spec.storageClassName") == class.name() && fits(volume, claim))
 }
 
+/// A Pod that has it mounted runs on, and the next one cannot start.
+fn report_lost(scene: &Scene, draft: &mut Draft, claim: &Object) {
+    let mounts_it = |pod: &Object| pod::mounts_claim(pod.at("spec"), claim.name());
+    let is_used = scene.cases.iter().any(|case| case.workload.active_pods().any(mounts_it));
+    let severity = if is_used { Severity::Fault } else { Severity::Warning };
+    let summary = format!("{claim} has lost its volume, {}", claim.text("spec.volumeName"));
+    let advice = "Create that PersistentVolume again for the same storage. Until then, keep the Pods that have it mounted.";
+    draft.plan.find(Finding::new(severity, "claim", claim.reference(), summary).advice(advice));
+}
+
 /// `answers` holds the values of `--storage-class`.
 pub fn check(scene: &Scene, draft: &mut Draft, answers: &[String]) -> Result<()> {
     for claim in scene.list(CLAIM).into_iter().flatten().filter(|claim| claim.text("status.phase") == "Bound")
     {
         await_binding(scene, draft, claim);
+    }
+    for claim in scene.list(CLAIM).into_iter().flatten().filter(|claim| claim.text("status.phase") == "Lost")
+    {
+        report_lost(scene, draft, claim);
     }
     let is_pending = |claim: &&Object| claim.text("status.phase") == "Pending" && !claim.is_terminating();
     let pending: Vec<&Object> = scene.list(CLAIM).into_iter().flatten().filter(is_pending).collect();

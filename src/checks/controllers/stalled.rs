@@ -20,7 +20,7 @@ const FAR_TOO_LONG: SignedDuration = SignedDuration::from_hours(2);
 fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     let reason = condition.text("reason");
     let has_failed =
-        pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired")
+        pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired|unsupported|reject|refus|unable|cannot")
             .is_match(reason)
             && !pattern!("^No[A-Z]|(?i)failover").is_match(reason);
     let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive")
@@ -42,6 +42,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
             // Argo CD's conditions have no status, and are there only while they hold.
             ["True", ""].contains(&status)
         }
+        (kind, "False") if pattern!("Success(ful)?$|^Reconciled$").is_match(kind) => has_failed || !is_meant,
         (_, "False") => has_failed,
         _ => false,
     }

@@ -114,6 +114,7 @@ pub fn check<'a>(
                 unsteady::note_other_objects(view, *hook);
                 unsteady::note_errors(view, *hook);
                 unsteady::note_refusals(view, site, *hook);
+                unsteady::note_unbound_pods(view, *hook);
                 unsteady::note_complaints(view, site, *hook);
             }
             continue;

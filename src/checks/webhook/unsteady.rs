@@ -10,7 +10,7 @@ use crate::checks::scene::{TIME_TO_SETTLE, last_seen};
 use crate::checks::{Scene, network_errors, symptoms};
 use crate::plan::Backend;
 use crate::site::Site;
-use crate::systems::kubernetes::kinds::EVENT;
+use crate::systems::kubernetes::kinds::{EVENT, POD};
 use crate::systems::kubernetes::workload::job_failure;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
 use crate::systems::{Trial, View};
@@ -137,6 +137,31 @@ pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
                     "a dry run gets through, but {workload} in {namespace} was last told: {}",
                     excerpt(refusal)
                 ),
+            );
+            return;
+        }
+    }
+}
+
+/// The scheduler's write, to `pods/binding`, is not among the trials.
+pub fn note_unbound_pods(view: &View, hook: Hook) {
+    let mut rules = hook.entry.items("rules").iter();
+    if !rules.any(|rule| {
+        ["pods/binding", "bindings"].iter().any(|resource| webhook::covers(rule, "CREATE", resource))
+    }) {
+        return;
+    }
+    let events = view.if_recorded(|| view.list_where(EVENT, None, "reason=FailedScheduling"));
+    for event in events.unwrap_or_default() {
+        if webhook::failed_call(event.text("message")) != Some(hook.name()) {
+            continue;
+        }
+        let address = POD.at(event.opt("involvedObject.namespace"), event.text("involvedObject.name"));
+        let pod = view.if_recorded(|| view.get(&address)).flatten();
+        if let Some(pod) = pod.filter(|pod| !pod.has("spec.nodeName")) {
+            view.cannot_see(
+                format!("tell whether webhook {} takes a Pod's binding", hook.name()),
+                format!("{pod} has no Node, and the scheduler was told: {}", excerpt(event.text("message"))),
             );
             return;
         }
