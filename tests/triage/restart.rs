@@ -372,4 +372,9 @@ fn a_variable_whose_optional_key_is_gone_is_no_all_clear() {
     let run = lab.run("restart").exits(4);
     assert!(matches!(run.blind_spots()[..], [only] if only.contains("UPSTREAM")), "{}", run.stdout);
     lab.run("restart --env UPSTREAM").exits(3);
+
+    lab.kubectl("exec deployment/api -- sh -c 'echo ERROR SPARE is not set >/proc/1/fd/1'");
+    eventually("the error is heard", || {
+        lab.run("restart").blind_spots().iter().any(|what| what.contains("needs SPARE"))
+    });
 }

@@ -4,6 +4,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{files, timing, unexamined};
+use crate::checks::network_errors;
+use crate::checks::scene::latest_lines;
 use crate::systems::View;
 use crate::systems::kubernetes::env;
 use crate::systems::kubernetes::{Json, Object};
@@ -163,7 +165,7 @@ fn inspect<'a>(
         None => {
             !works
                 && line.split(|c: char| !c.is_alphanumeric() && c != '_').any(has_a_value)
-                && pattern!("(?i)not set|unset|missing|empty|required|undefined|not defined").is_match(line)
+                && says_that_it_is_unset(line)
         }
     };
     let log = view.optionally(|| view.log(pod, name, last_run == "lastState.terminated")).unwrap_or_default();
@@ -201,10 +203,28 @@ fn note_keys_that_are_gone(view: &View, pod: &Object, container: &Value, configu
     else {
         return;
     };
-    for name in names.iter().filter(|name| !running.get(name).is_empty()) {
+    for name in &names {
+        if running.get(name).is_empty() {
+            let is_missed = |line: &&str| {
+                line.contains(name.as_str())
+                    && says_that_it_is_unset(line)
+                    && network_errors::is_any_error(line)
+            };
+            if let Some(line) = latest_lines(view, pod, pod.at("spec")).find(is_missed) {
+                view.cannot_see(
+                    format!("tell whether {pod} needs {name}"),
+                    format!("its optional key is not there, and it logs: {}", excerpt(line)),
+                );
+            }
+            continue;
+        }
         view.cannot_see(
             format!("tell whether {name} in {pod} is stale"),
             format!("it is set, and its optional key is gone. Unless the image sets it, pass `--env {name}`"),
         );
     }
+}
+
+fn says_that_it_is_unset(line: &str) -> bool {
+    pattern!("(?i)not set|unset|missing|empty|required|undefined|not defined").is_match(line)
 }

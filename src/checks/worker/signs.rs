@@ -222,7 +222,7 @@ impl Signs {
             self.discarded = Some(excerpt(line));
         }
         let fails = pattern!(
-            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b|(success|ok|delivered|sent|written|stored|saved)\W{1,3}(false|0|no)\b|(status|code|http)\w*\W{1,3}[45][0-9]{2}\b"
+            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|discard\w*|abandon\w*|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b|(success|ok|delivered|sent|written|stored|saved)\W{1,3}(false|0|no)\b|(status|code|http)\w*\W{1,3}[45][0-9]{2}\b"
         );
         // To skip a duplicate loses nothing. To fail on a duplicate key does.
         let skips_a_duplicate =
@@ -302,6 +302,7 @@ mod tests {
         for (line, has_failed) in [
             ("PUT /invoices/7 -> 413 Payload Too Large", true),
             ("POST http://ledger/entries 503", true),
+            (r#"{"msg":"job completed","outcome":"discarded"}"#, true),
             ("PUT /invoices/413 -> 201 Created", false),
             ("POST /entries took 450 ms", false),
         ] {

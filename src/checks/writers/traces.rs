@@ -253,7 +253,7 @@ fn takes_its_object_from_elsewhere(spec: &Value, script: &str) -> bool {
         variables.any(|variable| variable["name"] == name && variable.has("value"))
     };
     let objects = pattern!(
-        r#"\b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?)[/ ]["']?(?:\$[{(]?|\{|%)(\w*)"#
+        r#"\b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?|namespaces/[^\s/]+)[/ ]["']?(?:\$[{(]?|\{|%)(\w*)"#
     );
     objects.captures_iter(script).any(|object| !is_spelt_out(&object[1]))
 }
