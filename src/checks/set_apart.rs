@@ -163,7 +163,7 @@ fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
 
 fn writes_to_people(job: &Object) -> Option<String> {
     let word = pattern!(
-        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?)\b"
+        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*)\b"
     )
     .find(job.name())?;
     Some(format!(

@@ -229,12 +229,12 @@ fn may_need_a_quorum(budget: &Budget, case: &Case) -> bool {
     }
     case.workload.id.kind == "StatefulSet"
         || spec.items("volumes").iter().any(|volume| volume.has("persistentVolumeClaim"))
-        || words.iter().any(|word| speaks_of_a_quorum(word))
+        || words.into_iter().chain(case.workload.labels().into_values()).any(speaks_of_a_quorum)
 }
 
 fn speaks_of_a_quorum(text: &str) -> bool {
     pattern!(
-        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|licen[cs]e.?serv|lmgrd|flexlm|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
+        r"(?i)quorum|\braft|etcd|zookeeper|sentinel|consul|galera|patroni|gossip|peers|signer|\b[0-9]-of-[0-9]\b|licen[cs]e.?serv|lmgrd|flexlm|cluster.?(size|members|nodes)|bootstrap.?expect|min.?(insync|master)"
     )
     .is_match(text)
 }
