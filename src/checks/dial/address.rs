@@ -3,9 +3,9 @@
 //! An address says nothing of whose server it was, and `redis` says only what kind of server this one is.
 
 use crate::checks::calls::{self, Site};
-use crate::checks::{Scene, wiring};
-use crate::systems::kubernetes::kinds::CLAIM;
-use crate::systems::kubernetes::{Object, container, pod};
+use crate::checks::{Scene, repair, wiring};
+use crate::systems::kubernetes::kinds::{CLAIM, POD};
+use crate::systems::kubernetes::{Json, Object, container, pod};
 use crate::words::{pattern, sample};
 
 /// `case` is the caller, and `candidates` are the Services that have the port.
@@ -29,6 +29,7 @@ pub fn doubts<'a>(
     if !users.is_empty() {
         doubts.push(format!("{service} is called by {}, and may be only for that.", sample(users)));
     }
+    doubts.extend(called_from_elsewhere(scene, service));
     doubts
 }
 
@@ -99,4 +100,27 @@ fn other_callers<'a>(scene: &Scene<'a>, index: usize, service: &'a Object) -> Ve
         }
     }
     callers
+}
+
+/// The doubt about a Service that a Pod of another namespace has in its variables or its command.
+fn called_from_elsewhere(scene: &Scene, service: &Object) -> Option<String> {
+    let view = scene.view;
+    if view.is_scan() {
+        return None;
+    }
+    let host = format!("{}.{}", service.name(), service.namespace()?);
+    let names_it = |text: &str| {
+        let mut words = text.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter));
+        words.any(|word| {
+            word.strip_prefix(&host).is_some_and(|rest| rest.is_empty() || rest.starts_with(".svc"))
+        })
+    };
+    let reads = view.track();
+    for caller in view.if_recorded(|| view.list_all(POD)).unwrap_or_default() {
+        let home = caller.namespace().unwrap_or_default();
+        if home != scene.namespace && container::literals(caller.at("spec")).any(names_it) {
+            return Some(format!("{service} is called by {caller} in {home}, and may be only for that."));
+        }
+    }
+    repair::unread(&reads.unanswered())
 }
