@@ -180,13 +180,15 @@ impl Traces<'_, '_> {
             return None;
         }
         let ago = self.view.since(time);
+        let may_be_made_again =
+            self.writers.iter().any(|writer| writer.role == Role::Account && !writer.is_paused);
         let after = match last_by_hand(target) {
             Some(changed) if changed < time && ago < AFTER_A_PERSON => ", after the last change by hand",
             // A person's entry goes when its last field is taken back.
             None if self.is_named
                 && ago < BY_ITSELF
                 && !deploys(manager)
-                && Some(time) > target.created() =>
+                && (Some(time) > target.created() || may_be_made_again) =>
             {
                 ""
             }
