@@ -209,12 +209,15 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     Some(format!("{} is running, and may have taken over from its holder.", successor.workload.id))
 }
 
-/// A server goes on with a statement after its client has gone, and may say whose it is.
+/// A server goes on with a statement after its client has gone, and need not say whose it is.
 fn still_spoken_of(scene: &Scene, holder: &str) -> Option<String> {
     const WORKLOADS_HEARD: usize = 50;
     let name = holder.rsplit('/').next()?;
     // Those that wait say who holds the lock.
-    let is_about_its_work = |line: &str| line.contains(name) && !pattern!(r"(?i)\block").is_match(line);
+    let is_about_its_work = |line: &str| {
+        pattern!(r"(?i)\b(alter table|create (unique )?index|still (active|running))\b").is_match(line)
+            || (line.contains(name) && !pattern!(r"(?i)\block").is_match(line))
+    };
     let reads = scene.view.track();
     let mut heard = scene.cases.iter().take(WORKLOADS_HEARD);
     match heard.find_map(|case| scene.lately_logged(case, is_about_its_work)) {

@@ -198,6 +198,7 @@ fn tells_of_work_in_hand(line: &str) -> bool {
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch
         | \b(running|executing|picked\ up)\ (\w+\ )?(job|task|build|pipeline|workflow)\b
         | restored\ log\ file|\b(redo|recovery)\ (starts|in\ progress)|system\ is\ starting\ up|loading\ the\ dataset
+        | sqlite|\bf[ae]ll(ing|s)?\ ?back\ to\ (an?\ |the\ )?(local|file|memory|embedded|/)
         | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding
         | \b(cpu|load|utili[sz]ation|usage)\W{1,2}(9[0-9]|100)(\.[0-9]+)?%"
     )
@@ -226,6 +227,7 @@ mod tests {
             ("QUEUE_URL is not set; order 16 written to /var/orders/16.json", true),
             ("no broker, so events are queued locally", true),
             (r#""GET /tty HTTP/1.1" 101 9831220"#, true),
+            ("DATABASE_URL is not set, falling back to sqlite at /orders.db", true),
             ("transcoding film-7.mkv", true),
             ("212 live websocket sessions", true),
             ("1800 events not yet flushed", true),
