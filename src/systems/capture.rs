@@ -109,12 +109,24 @@ impl Veil<'_> {
             }
             Answer::Host(Reply::Sweep(sweep)) => *sweep = self.redactor.clean(sweep),
             Answer::Watched(watched) => self.watched(watched),
-            Answer::Text(text) | Answer::Refused(text) | Answer::Denied(text) | Answer::Failed(text) => {
+            Answer::Text(text) => *text = self.log(text),
+            Answer::Refused(text) | Answer::Denied(text) | Answer::Failed(text) => {
                 *text = self.redactor.mask(text);
             }
             _ => {}
         }
         answer
+    }
+
+    /// What reads like a key may be an ID that a check counts, so equal words stay equal.
+    fn log(&self, text: &str) -> String {
+        let mut veiled = String::new();
+        for line in self.redactor.mask(text).split_inclusive('\n') {
+            let keys = harmless::keys_in(line, self.redactor);
+            veiled +=
+                &replace_parts(line, keys, |key| format!("__{}", self.fingerprint(line[key].as_bytes())));
+        }
+        veiled
     }
 
     /// A trial's manifest becomes what the check will make from the veiled objects, so that it finds the answer.

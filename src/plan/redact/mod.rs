@@ -109,7 +109,7 @@ struct Known {
     identifiers: BTreeSet<String>,
     /// The start of each unchecked log line, with the reason.
     unchecked: Needles<String>,
-    /// Values that a step changes in part, each with the parts that stay and are not to be shown.
+    /// Log lines, and values that a step changes in part, each with the parts that are not to be shown.
     withheld: Needles<Vec<Range<usize>>>,
 }
 
@@ -127,6 +127,10 @@ impl Known {
         self.names.contains(value) || (!value.contains('\n') && self.name_lines.contains(value))
     }
 
+    fn is_public(&self, word: &str) -> bool {
+        self.identifiers.contains(word) || self.is_in_a_name(word)
+    }
+
     fn secrets_in(&self, text: &str) -> Vec<Range<usize>> {
         let mut parts = Vec::new();
         for (part, origin) in self.secrets.find(text) {
@@ -134,7 +138,7 @@ impl Known {
             let is_public = match origin {
                 Origin::Secret => self.is_in_a_name(value),
                 Origin::Encoding(secret) => self.is_in_a_name(secret) || self.is_in_a_name(value),
-                Origin::Suspect => self.identifiers.contains(value) || self.is_in_a_name(value),
+                Origin::Suspect => self.is_public(value),
             };
             if !is_public {
                 parts.push(part);
@@ -142,7 +146,7 @@ impl Known {
         }
         for fragment in self.fragments.find(text) {
             let value = &text[fragment.range()];
-            if fragment.is_telling() && !self.identifiers.contains(value) && !self.is_in_a_name(value) {
+            if fragment.is_telling() && !self.is_public(value) {
                 parts.push(fragment.range());
             }
         }
@@ -213,6 +217,11 @@ impl Redactor {
         if !identifiers.contains(word) {
             identifiers.insert(word.to_owned());
         }
+    }
+
+    /// Whether the word is an identifier, or part of a name.
+    pub fn is_public(&self, word: &str) -> bool {
+        self.known().is_public(word)
     }
 
     /// Declares an object's name. A Secret often holds a host or a user that is also a name, and

@@ -7,11 +7,13 @@
 //!   read a new one, the fixtures' capture test fails until it is listed there.
 //! - `carried` finds what a write leaves as it is, which its diff, command and saved plan then do without.
 //! - `private` finds the parts of a Secret that are secret, which logs are searched for.
+//! - `logs` finds what may be a secret in a Pod's output, although no object has it.
 //! - `teach` hands what is not harmless to the redactor, so that no other output has it either.
 
 mod arguments;
 mod carried;
 mod fields;
+mod logs;
 mod needed;
 pub mod private;
 mod teach;
@@ -19,6 +21,7 @@ mod words;
 
 pub use carried::{Carried, carried, partial, scalars, sides, withhold_carried, without_carried};
 pub use fields::{Field, rewrite};
+pub use logs::keys_in;
 pub use needed::Needed;
 pub use teach::is_only_certificates;
 pub use words::unknown_parts;

@@ -1,17 +1,14 @@
 //! Tells the redactor what was read: the secrets, the words that may be secrets, and the names.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde_json::Value;
 
 use super::arguments::is_a_file;
 use super::{Keep, private, rewrite, unknown_parts};
-use crate::plan::Address;
 use crate::plan::redact::{Redactor, names_a_secret};
-use crate::systems::kubernetes::kinds::{POD, SECRET};
-use crate::systems::kubernetes::{Json, Object, pod, references};
+use crate::systems::kubernetes::kinds::SECRET;
+use crate::systems::kubernetes::{Json, Object};
 use crate::systems::{Answer, Request, Snapshot, host};
-use crate::words::{excerpt, is_mixed, is_plain, pattern, sample};
+use crate::words::{is_mixed, is_plain, pattern};
 
 /// A packed value, such as a keystore, has no end of words that read like keys.
 const MOST_PARTS: usize = 100;
@@ -69,133 +66,8 @@ impl Snapshot {
                 redactor.identify(&at.name);
             }
         }
-        self.distrust_logs(redactor);
-        self.suspect_earlier_values(redactor);
-        self.suspect_passwords_in_logs(redactor);
+        self.teach_logs(redactor);
     }
-
-    /// A password may be in no object, as when an agent writes it to a file. The IDs that checks count are seldom of mixed case.
-    fn suspect_passwords_in_logs(&self, redactor: &Redactor) {
-        let mut texts = Vec::new();
-        for read in &self.reads {
-            if let (Request::Log { .. }, Answer::Text(log)) = read {
-                texts.push(log.as_str());
-            }
-        }
-        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
-            for (status, _) in pod::statuses(pod) {
-                texts.extend(["state", "lastState"].map(|state| status[state].text("terminated.message")));
-            }
-        }
-        let words = texts.into_iter().flat_map(|text| pattern!(r"[[:alnum:]+!#%^*~_-]{10,}").find_iter(text));
-        let mixed: BTreeSet<&str> = words.map(|word| word.as_str()).filter(|word| is_mixed(word)).collect();
-        // Such as `Http2Client`, or `AmazonS3Exception`.
-        let is_a_class = pattern!("^([A-Z]{1,3}[a-z]{2,})*[A-Z]{0,4}[0-9]{1,3}([A-Z][a-z]{2,})+$");
-        for word in mixed.into_iter().filter(|word| !is_plain(word) && !is_a_class.is_match(word)) {
-            redactor.suspect(word);
-        }
-    }
-
-    /// A Pod that is older than the last write to its Secret may log a value that the Secret no longer has.
-    fn suspect_earlier_values(&self, redactor: &Redactor) {
-        let mut written = BTreeMap::new();
-        for (_, secret) in self.objects().filter(|(_, object)| object.kind == SECRET) {
-            written.insert((secret.namespace(), secret.name()), secret.last_written());
-        }
-        let mut outdated = BTreeSet::new();
-        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD && !written.is_empty()) {
-            let is_newer =
-                |name| written.get(&(pod.namespace(), name)).is_some_and(|time| *time > pod.created());
-            if secrets_of(pod).into_iter().any(is_newer) {
-                outdated.insert(pod.address());
-            }
-        }
-        for read in &self.reads {
-            if let (Request::Log { pod, .. }, Answer::Text(log)) = read
-                && outdated.contains(pod)
-            {
-                suspect("", log, redactor);
-            }
-        }
-    }
-
-    /// For each Pod that uses a Secret which was not read, why its lines cannot be checked.
-    pub fn unchecked_pods(&self) -> BTreeMap<Address, (&Object, String)> {
-        let mut read = BTreeSet::new();
-        for (request, answer) in &self.reads {
-            let is_whole = !matches!(request, Request::List(list) if list.metadata_only);
-            if let Answer::Objects(objects) = answer
-                && objects.kind == SECRET
-                && is_whole
-            {
-                read.extend(objects.items.iter().map(|secret| (secret.namespace(), secret.name())));
-            }
-        }
-        let mut unchecked = BTreeMap::new();
-        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
-            let mut unread = secrets_of(pod);
-            unread.retain(|name| !read.contains(&(pod.namespace(), *name)));
-            if !unread.is_empty() {
-                unchecked.insert(pod.address(), (pod, format!("Secret {} was not read", sample(unread))));
-            }
-        }
-        unchecked
-    }
-
-    /// The Secrets of the unchecked Pods whose lines are quoted in this JSON.
-    pub fn secrets_behind(&self, json: &str) -> Vec<Address> {
-        let is_quoted = |line: &str| {
-            let said = excerpt(line);
-            let start = Value::from(&said[..said.floor_char_boundary(40)]).to_string();
-            !said.is_empty() && json.contains(&start[1..start.len() - 1])
-        };
-        let mut secrets = Vec::new();
-        self.each_unchecked_text(|pod, text, _| {
-            if text.lines().any(is_quoted) {
-                secrets.extend(secrets_of(pod).into_iter().map(|name| SECRET.at(pod.namespace(), name)));
-            }
-        });
-        secrets
-    }
-
-    /// Checks read such lines as they are. On the way out they lose what reads like a key, and are marked.
-    fn distrust_logs(&self, redactor: &Redactor) {
-        self.each_unchecked_text(|_, log, reason| {
-            suspect("", log, redactor);
-            redactor.distrust(log, reason);
-        });
-    }
-
-    /// Visits what each unchecked Pod has written, with the reason.
-    fn each_unchecked_text(&self, mut visit: impl FnMut(&Object, &str, &str)) {
-        let unchecked = self.unchecked_pods();
-        for read in &self.reads {
-            if let (Request::Log { pod, timed, .. }, Answer::Text(log)) = read
-                && let Some((pod, reason)) = unchecked.get(pod)
-            {
-                if *timed {
-                    // A line is quoted without its time.
-                    visit(pod, &pattern!(r"(?m)^\S+ ").replace_all(log, ""), reason);
-                } else {
-                    visit(pod, log, reason);
-                }
-            }
-        }
-        // A container's last message may be the end of its log.
-        for (pod, reason) in unchecked.values() {
-            for (status, _) in pod::statuses(pod) {
-                visit(pod, status.text("state.terminated.message"), reason);
-                visit(pod, status.text("lastState.terminated.message"), reason);
-            }
-        }
-    }
-}
-
-/// The names of the Secrets that its containers can see. Only the kubelet sees the one that it pulls an image with.
-fn secrets_of(pod: &Object) -> BTreeSet<&str> {
-    let mut all = references::of(pod.at("spec"));
-    all.retain(|used| used.kind == SECRET && !used.pointer.starts_with("/imagePullSecrets"));
-    all.into_iter().map(|used| used.name).collect()
 }
 
 impl Object {
@@ -271,7 +143,7 @@ fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
     }
 }
 
-fn suspect(key: &str, text: &str, redactor: &Redactor) {
+pub(super) fn suspect(key: &str, text: &str, redactor: &Redactor) {
     // `Harbour-Kite24` is plain, and still more like a password than a name.
     for word in private::words(text) {
         // The host after a login stays readable.

@@ -1,0 +1,205 @@
+//! What Pods have written. It may have a secret that no object has, or that a Secret had earlier.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::teach::suspect;
+use super::{Keep, unknown_parts};
+use crate::plan::Address;
+use crate::plan::redact::Redactor;
+use crate::systems::kubernetes::kinds::{POD, SECRET};
+use crate::systems::kubernetes::{Json, Object, pod, references};
+use crate::systems::{Answer, Request, Snapshot};
+use crate::words::{excerpt, is_mixed, is_plain, pattern, sample};
+
+/// A log or a container's last message, which may be the end of its log.
+struct Output<'a> {
+    pod: Address,
+    text: Cow<'a, str>,
+}
+
+impl Snapshot {
+    /// Checks read the lines as they are. On the way out they lose what may be a secret.
+    pub(super) fn teach_logs(&self, redactor: &Redactor) {
+        let unchecked = self.unchecked_pods();
+        let outdated = self.pods_older_than_their_secrets();
+        for Output { pod, text } in self.outputs() {
+            suspect_random_words(&text, redactor);
+            if let Some((_, reason)) = unchecked.get(&pod) {
+                suspect("", &text, redactor);
+                redactor.distrust(&text, reason);
+            } else if outdated.contains(&pod) {
+                suspect("", &text, redactor);
+            } else {
+                withhold_keys(&text, redactor);
+            }
+        }
+    }
+
+    /// For each Pod that uses a Secret which was not read, why its lines cannot be checked.
+    pub fn unchecked_pods(&self) -> BTreeMap<Address, (&Object, String)> {
+        let mut read = BTreeSet::new();
+        for (request, answer) in &self.reads {
+            let is_whole = !matches!(request, Request::List(list) if list.metadata_only);
+            if let Answer::Objects(objects) = answer
+                && objects.kind == SECRET
+                && is_whole
+            {
+                read.extend(objects.items.iter().map(|secret| (secret.namespace(), secret.name())));
+            }
+        }
+        let mut unchecked = BTreeMap::new();
+        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
+            let mut unread = secrets_of(pod);
+            unread.retain(|name| !read.contains(&(pod.namespace(), *name)));
+            if !unread.is_empty() {
+                unchecked.insert(pod.address(), (pod, format!("Secret {} was not read", sample(unread))));
+            }
+        }
+        unchecked
+    }
+
+    /// The Secrets of the unchecked Pods whose lines are quoted in this JSON.
+    pub fn secrets_behind(&self, json: &str) -> Vec<Address> {
+        let is_quoted = |line: &str| {
+            let said = excerpt(line);
+            let start = Value::from(&said[..said.floor_char_boundary(40)]).to_string();
+            !said.is_empty() && json.contains(&start[1..start.len() - 1])
+        };
+        let unchecked = self.unchecked_pods();
+        let mut secrets = Vec::new();
+        for output in self.outputs() {
+            if let Some((pod, _)) = unchecked.get(&output.pod)
+                && output.text.lines().any(is_quoted)
+            {
+                secrets.extend(secrets_of(pod).into_iter().map(|name| SECRET.at(pod.namespace(), name)));
+            }
+        }
+        secrets
+    }
+
+    /// Such a Pod may log a value that its Secret no longer has.
+    fn pods_older_than_their_secrets(&self) -> BTreeSet<Address> {
+        let mut written = BTreeMap::new();
+        for (_, secret) in self.objects().filter(|(_, object)| object.kind == SECRET) {
+            written.insert((secret.namespace(), secret.name()), secret.last_written());
+        }
+        let mut outdated = BTreeSet::new();
+        if written.is_empty() {
+            return outdated;
+        }
+        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
+            let is_newer =
+                |name| written.get(&(pod.namespace(), name)).is_some_and(|time| *time > pod.created());
+            if secrets_of(pod).into_iter().any(is_newer) {
+                outdated.insert(pod.address());
+            }
+        }
+        outdated
+    }
+
+    fn outputs(&self) -> Vec<Output<'_>> {
+        let mut outputs = Vec::new();
+        for read in &self.reads {
+            if let (Request::Log { pod, timed, .. }, Answer::Text(log)) = read {
+                // A line is quoted without its time.
+                let text = if *timed { pattern!(r"(?m)^\S+ ").replace_all(log, "") } else { log.into() };
+                outputs.push(Output { pod: pod.clone(), text });
+            }
+        }
+        for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
+            for (status, _) in pod::statuses(pod) {
+                for state in ["state", "lastState"] {
+                    if let Some(message) = status[state].opt("terminated.message") {
+                        outputs.push(Output { pod: pod.address(), text: message.into() });
+                    }
+                }
+            }
+        }
+        outputs
+    }
+}
+
+/// The names of the Secrets that its containers can see. Only the kubelet sees the one that it pulls an image with.
+fn secrets_of(pod: &Object) -> BTreeSet<&str> {
+    let mut all = references::of(pod.at("spec"));
+    all.retain(|used| used.kind == SECRET && !used.pointer.starts_with("/imagePullSecrets"));
+    all.into_iter().map(|used| used.name).collect()
+}
+
+/// A password may be in no object, as when an agent writes it to a file. The IDs that checks count are seldom of mixed case.
+fn suspect_random_words(text: &str, redactor: &Redactor) {
+    let words = pattern!(r"[[:alnum:]+!#%^*~_-]{10,}").find_iter(text).map(|word| word.as_str());
+    let mixed: BTreeSet<&str> = words.filter(|word| is_mixed(word)).collect();
+    // Such as `Http2Client`, or `AmazonS3Exception`.
+    let is_a_class = pattern!("^([A-Z]{1,3}[a-z]{2,})*[A-Z]{0,4}[0-9]{1,3}([A-Z][a-z]{2,})+$");
+    for word in mixed.into_iter().filter(|word| !is_plain(word) && !is_a_class.is_match(word)) {
+        redactor.suspect(word);
+    }
+}
+
+/// A key of one case looks like an ID. So it is masked where its line is quoted, and not where a check names it as an ID.
+fn withhold_keys(text: &str, redactor: &Redactor) {
+    for line in text.lines().filter(|line| has_a_random_run(line)) {
+        for quoted in [line.trim(), &excerpt(line)] {
+            let keys = keys_in(quoted, redactor);
+            if !keys.is_empty() {
+                redactor.withhold(quoted, keys);
+            }
+        }
+    }
+}
+
+/// The words of a log line that read like a key, and that neither the line nor an object shows to be an ID.
+pub fn keys_in(line: &str, redactor: &Redactor) -> Vec<Range<usize>> {
+    if !has_a_random_run(line) {
+        return Vec::new();
+    }
+    let mut parts = unknown_parts(line, "", Keep::Words, &|_| false);
+    parts.retain(|part| has_a_random_run(&line[part.clone()]) && !redactor.is_public(&line[part.clone()]));
+    parts
+}
+
+/// Twelve letters and digits in a row, with some of each, as in hex, base32 and the end of a UUID.
+fn has_a_random_run(text: &str) -> bool {
+    let is_random = |run: &str| {
+        run.contains(|sign: char| sign.is_ascii_digit())
+            && run.contains(|sign: char| sign.is_ascii_alphabetic())
+    };
+    pattern!("[[:alnum:]]{12,}").find_iter(text).any(|run| is_random(run.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "9f86d081884c7d659a2feaa0c55ad015";
+
+    #[test]
+    fn a_key_that_is_in_no_object_is_masked_where_its_line_is_quoted() {
+        for key in [KEY, "JBSWY3DPEHPK3PXP7QZ2", "3f2b8c1e-77aa-4d0e-9b21-c5e0a9d4f61b", "x9k2m4q7w1z8r5t3"] {
+            let redactor = Redactor::default();
+            withhold_keys(&format!("starting\n  vault gave {key},   which was refused\n"), &redactor);
+            let quoted = format!("its log says: vault gave {key}, which was refused");
+            assert_eq!(redactor.text(&quoted), "its log says: vault gave ***, which was refused");
+            assert_eq!(redactor.text(&format!("{key} came twice")), format!("{key} came twice"));
+        }
+    }
+
+    #[test]
+    fn an_id_stays_in_its_line() {
+        let redactor = Redactor::default();
+        redactor.identify("3f2b8c1e-77aa-4d0e-9b21-c5e0a9d4f61b");
+        for line in [
+            format!("failed trace_id={KEY}"),
+            "no owner 3f2b8c1e-77aa-4d0e-9b21-c5e0a9d4f61b".into(),
+            "java.security.X509Certificate is missing".into(),
+        ] {
+            withhold_keys(&line, &redactor);
+            assert_eq!(redactor.text(&line), line);
+        }
+    }
+}
