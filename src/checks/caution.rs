@@ -68,6 +68,7 @@ pub fn review(view: &View, plan: &mut Plan) {
                     parked
                         .get(workload)
                         .cloned()
+                        .or_else(|| peers.unread(workload))
                         .or_else(set_apart)
                         .or_else(|| peers.against_a_start(view, workload)),
                 );

@@ -108,9 +108,7 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
         let repair = Repair::new(motive, format!("Release {lock}?"))
             .option("release", "whoever took it has no more use for it", change, Basis::Configured)
             .doubts(meant_to_last(scene, lock, state_key, holder))
-            .doubts(
-                holder.filter(|_| !scene.view.is_scan()).and_then(|holder| still_spoken_of(scene, holder)),
-            )
+            .doubts(holder.and_then(|holder| still_spoken_of(scene, holder)))
             .doubts(backlog::unseen(scene));
         let mut step =
             Step::new("lock", lock.reference(), format!("Release {}", lock.name()), repair.decide())
@@ -212,6 +210,9 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
 /// A server goes on with a statement after its client has gone, and need not say whose it is.
 fn still_spoken_of(scene: &Scene, holder: &str) -> Option<String> {
     const WORKLOADS_HEARD: usize = 50;
+    if scene.view.is_scan() {
+        return None;
+    }
     let name = holder.rsplit('/').next()?;
     // Those that wait say who holds the lock.
     let is_about_its_work = |line: &str| {

@@ -2,7 +2,7 @@
 //!
 //! What a label means cannot be known, so any mark that only one workload has is taken to matter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::repair;
 use super::scene::latest_lines;
@@ -10,7 +10,8 @@ use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
 use crate::systems::destructive::{clears_a_folder, is_destructive};
 use crate::systems::kubernetes::kinds::{
-    CLUSTER_ROLE_BINDING, CRON_JOB, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING,
+    CLUSTER_ROLE_BINDING, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING,
+    STATEFUL_SET,
 };
 use crate::systems::kubernetes::{Json, Object, container, intent, references, stage, workload};
 use crate::words::{join, pattern};
@@ -18,6 +19,8 @@ use crate::words::{join, pattern};
 /// The workloads that a run has read, with how many of a namespace's have each mark.
 pub struct Peers<'a> {
     workloads: BTreeMap<ObjectRef, &'a Object>,
+    /// Those that have an owner too.
+    read: BTreeSet<ObjectRef>,
     bearers: BTreeMap<(Option<&'a str>, Mark<'a>), usize>,
     /// One Pod of each that has run.
     pods: BTreeMap<ObjectRef, &'a Object>,
@@ -28,8 +31,10 @@ type Mark<'a> = (&'a str, Option<&'a str>);
 
 impl<'a> Peers<'a> {
     pub fn among(workloads: impl Iterator<Item = &'a Object>, pods: BTreeMap<ObjectRef, &'a Object>) -> Self {
-        let mut peers = Self { workloads: BTreeMap::new(), bearers: BTreeMap::new(), pods };
+        let mut peers =
+            Self { workloads: BTreeMap::new(), read: BTreeSet::new(), bearers: BTreeMap::new(), pods };
         for workload in workloads {
+            peers.read.insert(workload.reference());
             // A ReplicaSet or a Pod only repeats the marks of its owner.
             if workload.controller().is_none() || workload.kind == JOB {
                 peers.workloads.insert(workload.reference(), workload);
@@ -39,6 +44,14 @@ impl<'a> Peers<'a> {
             }
         }
         peers
+    }
+
+    /// A workload that is known only from its Pods may have any mark.
+    pub fn unread(&self, id: &ObjectRef) -> Option<String> {
+        let is_a_workload =
+            [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, JOB].iter().any(|kind| id.kind == kind.name);
+        (is_a_workload && !self.read.contains(id))
+            .then(|| format!("It is for {id}, which could not be read."))
     }
 
     /// The doubt about letting a Job start. What it was made for may no longer hold.
@@ -99,7 +112,7 @@ impl<'a> Peers<'a> {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
         let announces_it = pattern!(
-            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b"
+            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b|\b(will|would|about to|going to)\b.{1,40}\b(all|every|entire|whole)\b"
         );
         let reads = view.track();
         let pod = self.pods.get(&workload.reference())?;
@@ -141,7 +154,8 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
 }
 
 fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
-    let (namespace, spec) = (workload.namespace()?, references::spec(workload));
+    let namespace = workload.namespace()?;
+    let spec = references::spec(workload);
     for each in container::all(spec) {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         let command = container::argv(each).join(" ");

@@ -347,7 +347,7 @@ fn a_changed_file_under_a_sub_path_is_found_and_replaced() {
     let plan = lab.repair("restart secret/acl").exits(3);
     assert_has!(
         plan.finding("restart")["evidence"],
-        "/etc/acl, from Secret acl, has other content in broker-"
+        "/etc/acl, from Secret acl, is gone or has other content in broker-"
     );
     assert!(!["sensors", "gateways", "/etc/users"].iter().any(|word| plan.stdout.contains(word)));
     assert_eq!(lab.writes(), [""; 0]);

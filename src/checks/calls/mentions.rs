@@ -164,7 +164,10 @@ fn further_hosts(text: &str) -> Vec<Mention> {
 
 fn certain() -> [&'static regex::Regex; 2] {
     [
-        pattern!(r#"[a-z][a-z0-9+]*://(?:[^\s/"']*@)?([a-z0-9][a-z0-9.-]*)(?::([0-9]+))?"#),
+        // A password may have a slash in it, unless what comes before that could be a port.
+        pattern!(
+            r#"[a-z][a-z0-9+]*://(?:[^\s/"']*@|[\w.-]+:[0-9]*[^\s/"'0-9$,;?{][^\s"'@,]*@)?([a-z0-9][a-z0-9.-]*)(?::([0-9]+))?"#
+        ),
         pattern!(r"\b([a-z0-9][a-z0-9.-]*\.svc(?:\.[a-z.]+)?)\b(?::([0-9]+))?"),
     ]
 }
@@ -173,7 +176,9 @@ fn certain() -> [&'static regex::Regex; 2] {
 fn in_text(text: &str) -> Vec<Mention> {
     let forms = [
         pattern!(r#"(?:^|[\s,="'(])([a-z][a-z0-9.-]*|[0-9]+(?:\.[0-9]+){3}):([0-9]{2,5})(?:$|[\s,/"');])"#),
-        pattern!(r"(?i)\b(?:host|server)=([a-z0-9][a-z0-9.-]*)(?:[ ;]port=([0-9]+))?"),
+        pattern!(
+            r"(?i)\b(?:host|server|data source)=(?:tcp:)?([a-z0-9][a-z0-9.-]*)(?:(?:[ ;]port=|,)([0-9]{2,5})(?:$|[^\w.]))?"
+        ),
         pattern!(r"(?:jdbc:oracle:\S*|(?:^|\s)\w+/[^\s/@]+)@(?://)?([a-z0-9][a-z0-9.-]*):([0-9]{2,5})\b"),
     ];
     // The variables that the kubelet sets for each Service.
@@ -227,6 +232,9 @@ mod tests {
             ("KAFKA", "kafka-a:9092", "kafka-a:9092"),
             ("BROKERS", "a:9092,b:9093,c:9094", "a:9092 b:9093 c:9094"),
             ("DSN", "jdbc:postgresql://db:5432,standby:5433/shop", "db:5432 standby:5433"),
+            ("DSN", "mysql://cart:blue#harbor/night@mysql:3307/cart", "mysql:3307"),
+            ("FEED", "http://web:8080/users/a@b", "web:8080"),
+            ("CONN", "Server=tcp:sql,1434;Uid=rep;Pwd={a;b}", "sql:1434"),
             ("AUTH", "http://auth/login", "auth:80"),
             ("CONN", "host=db port=5433 dbname=shop", "db:5433"),
         ] {

@@ -313,7 +313,10 @@ pub(super) fn refused(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let scene = survey.scene;
     for case in scene.cases.iter().filter(|case| case.missing > 0 && !case.has_ended()) {
         let top = case.workload.top;
-        let Some(refusal) = case.refusal.filter(|_| !operators::is_reported(plan, top)) else { continue };
+        let Some(refusal) = case.refusal else { continue };
+        if operators::is_reported(plan, top) {
+            continue;
+        }
         let summary = format!("{top} cannot create {}", count(case.missing, "Pod"));
         let finding = Finding::fault("stalled", top.reference(), summary)
             .evidence([excerpt(refusal)])

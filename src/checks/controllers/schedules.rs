@@ -4,7 +4,6 @@ use jiff::SignedDuration;
 
 use super::progress::is_at_rest;
 use super::{Survey, report};
-use crate::checks::scene::last_seen;
 use crate::checks::symptoms;
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
@@ -22,36 +21,34 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(30);
 pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
     hung(survey, plan)?;
     never_started(survey, plan)?;
-    for finding in symptoms::fruitless_schedules(survey.scene) {
-        if plan.findings.iter().all(|other| other.object != finding.object) {
-            report(plan, finding, None, survey.repairs)?;
-        }
+    for finding in symptoms::fruitless_schedules(survey.scene, plan) {
+        report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
 }
 
 /// Nothing is in the way of the next run, and it does not start.
 fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
-    let (scene, view) = (survey.scene, survey.scene.view);
+    let scene = survey.scene;
+    let view = scene.view;
     for cron_job in view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
         let is_held = cron_job.text("spec.concurrencyPolicy") == "Forbid"
             && !cron_job.items("status.active").is_empty();
-        // Without the time of its last edit, it may have been resumed or rescheduled just now.
-        let Some(edited) = cron_job.last_edited().filter(|_| !is_held && !is_at_rest(cron_job)) else {
+        if is_held || is_at_rest(cron_job) {
             continue;
-        };
+        }
+        // Without the time of its last edit, it may have been resumed or rescheduled just now.
+        let Some(edited) = cron_job.last_edited() else { continue };
         // The controller writes the status when a run starts, and when one ends.
         let since = cron_job.last_written().max(cron_job.time("status.lastScheduleTime")).unwrap_or(edited);
         let schedule = Schedule::parse(cron_job.text("spec.schedule"));
-        let is_a_refusal =
-            |event: &&&Object| event.text("reason") == "FailedCreate" && last_seen(event) > Some(since);
-        let refusal = scene.events_of(cron_job).iter().rfind(is_a_refusal);
+        let refusal = symptoms::standing_refusal(scene, cron_job);
         if refusal.is_none() && !schedule.is_some_and(|schedule| schedule.was_due(since, view.now())) {
             continue;
         }
         let summary =
             format!("{cron_job} has started no Job for {}, although it was due", age(view.since(since)));
-        let warning = refusal.or(scene.events_of(cron_job).last());
+        let warning = refusal.or(scene.events_of(cron_job).last().map(|event| event.text("message")));
         let advice = match cron_job.int("spec.startingDeadlineSeconds") {
             _ if refusal.is_some() => "`triage cascade` goes on from here.",
             Some(deadline) if deadline < 10 => {
@@ -63,7 +60,7 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
         };
         let finding = Finding::fault("schedule", cron_job.reference(), summary)
             .evidence([format!("its schedule is {}", cron_job.text("spec.schedule"))])
-            .evidence(warning.map(|event| excerpt(event.text("message"))))
+            .evidence(warning.map(excerpt))
             .advice(advice);
         report(plan, finding, None, survey.repairs)?;
     }
@@ -72,7 +69,8 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
 
 /// One run has hung, and no second may start beside it.
 fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
-    let (scene, view) = (survey.scene, survey.scene.view);
+    let scene = survey.scene;
+    let view = scene.view;
     for case in scene
         .cases
         .iter()
@@ -85,7 +83,8 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         if cron_job.text("spec.concurrencyPolicy") != "Forbid" || cron_job.is("spec.suspend") {
             continue;
         }
-        let period = Schedule::parse(cron_job.text("spec.schedule")).and_then(|it| it.period(view.now()));
+        let period =
+            Schedule::parse(cron_job.text("spec.schedule")).and_then(|schedule| schedule.period(view.now()));
         let Some((period, started)) = period.zip(job.time("status.startTime").or(job.created())) else {
             continue;
         };

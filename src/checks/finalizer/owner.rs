@@ -214,7 +214,10 @@ fn one_that_logs_of<'a>(view: &View<'a>, object: &Object, outsiders: &[&Object])
 
 /// A deletion that is young is no all-clear if its controller says that it fails at it.
 pub fn note_its_failures(view: &View, controller: &Object, object: &Object) {
-    let Some(namespace) = controller.namespace().filter(|_| !view.is_scan()) else { return };
+    let Some(namespace) = controller.namespace() else { return };
+    if view.is_scan() {
+        return;
+    }
     let is_about_it =
         |line: &&str| network_errors::is_any_error(line) && network_errors::names_any(line, &[object.name()]);
     let workloads = view.if_recorded(|| workload::list(view, namespace));

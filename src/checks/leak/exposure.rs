@@ -33,7 +33,7 @@ pub fn evidence(sightings: &[&Sighting]) -> Vec<String> {
     let mut by_name = BTreeMap::<String, Vec<&Sighting>>::new();
     sightings.iter().for_each(|it| by_name.entry(name(it)).or_default().push(it));
     let line = |(name, all): (String, Vec<&Sighting>)| {
-        let form = if all[0].secret.is_some() && all.iter().all(|it| it.encoded) {
+        let form = if all[0].secret.is_some() && all.iter().all(|sighting| sighting.encoded) {
             ", encoded or in part"
         } else {
             ""

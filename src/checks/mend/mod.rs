@@ -186,7 +186,10 @@ impl<'a> Steps<'a> {
             change(self.swapped.clone().add(&fixes[at].swaps), self.copies.clone().add(&entry.follows[at]))
         });
         let home = entry.home();
-        let step = Step::new("", home.reference(), format!("{home}: correct {wrong}"), repair.decide());
+        // A label's value, such as `true`, says little by itself.
+        let is_a_selector = swaps.iter().any(|swap| swap.pointer.starts_with("/spec/selector/"));
+        let what = if is_a_selector { "its selector" } else { wrong };
+        let step = Step::new("", home.reference(), format!("{home}: correct {what}"), repair.decide());
         let touched = [swaps, entry.follows.concat()].concat();
         add(plan, &mut self.planned, step, &[entry], Some(touched));
     }

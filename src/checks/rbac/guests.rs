@@ -9,7 +9,8 @@ use crate::systems::kubernetes::{Object, rbac};
 
 /// A finding for each binding of the scene's whose guest logs a refusal here that still holds.
 pub fn refused(scene: &Scene) -> Vec<Finding> {
-    let (view, bindings) = (scene.view, scene.list(ROLE_BINDING).unwrap_or_default());
+    let view = scene.view;
+    let bindings = scene.list(ROLE_BINDING).unwrap_or_default();
     let mut homes = BTreeSet::new();
     for subject in bindings.iter().flat_map(rbac::subjects_of) {
         if let Subject::ServiceAccount { namespace, .. } = subject

@@ -14,7 +14,7 @@ use serde_json::json;
 use subjects::Misdirected;
 
 use super::draft::{Gate, answer_for};
-use super::repair::{self, Basis, Motive, Repair};
+use super::repair::{Basis, Motive, Repair};
 use super::{Draft, Scene, backlog, managers, rebind};
 use crate::error::Result;
 use crate::plan::{Access, Finding, ObjectRef, Step, Subject, Work};
@@ -83,15 +83,10 @@ pub fn check(scene: &Scene, draft: &mut Draft, pick: Pick) -> Result<()> {
                 is_local,
                 is_pressing: refused.weight == Weight::Pressing,
             };
-            let (mut finding, mut step) = repair(scene, &lack, pick)?;
+            let (mut finding, step) = repair(scene, &lack, pick)?;
             finding.evidence.splice(..0, evidence(&lack.accesses));
-            // `rolebinding` has no findings about workloads, by which the review of the step would know whom it is for.
-            if is_thorough && !scene.view.is_scan() {
-                repair::reconsider(&mut step.work, |_| Vec::from_iter(scene.gaps()));
-                finding =
-                    finding.concerns(refused.cases.iter().map(|case| scene.cases[*case].workload.id.clone()));
-            }
-            let id = draft.plan.repair(finding, step);
+            let workloads = refused.cases.iter().map(|case| scene.cases[*case].workload.id.clone());
+            let id = draft.plan.repair(finding.concerns(workloads), step);
             for &case in &refused.cases {
                 draft.cause(&id, case, Gate::Runtime);
             }

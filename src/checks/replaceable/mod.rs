@@ -154,6 +154,9 @@ fn unusual_container(container: &Value) -> Option<String> {
     if programs.any(is_a_store) {
         return Some("a server that holds data".into());
     }
+    if start::downloads(container) {
+        return Some("something to download as it starts".into());
+    }
     if container.text("imagePullPolicy") == "Never" {
         return Some("an image that only its Node may have".into());
     }

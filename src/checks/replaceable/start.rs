@@ -1,9 +1,12 @@
 //! Whether a new Pod would find its servers, and settings that work. The Pods that run did so when things were different.
 
+use serde_json::Value;
+
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, SECRET};
 use crate::systems::kubernetes::{Json, Object, container, pod, references, service};
+use crate::words::pattern;
 
 /// The doubt about a container that calls a Service which is gone, or has no Ready Pod.
 pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<String> {
@@ -75,6 +78,19 @@ pub fn has_an_untried_input(scene: &Scene, case: &Case) -> Option<String> {
     None
 }
 
+/// What a container fetched when the Pod started may be gone, or another version by now.
+pub(super) fn downloads(container: &Value) -> bool {
+    let installs = pattern!(
+        r"\b(git (clone|fetch|pull)|(pip3?|npm|yarn|bundle|composer|apt(-get)?|yum|dnf) (-\S+ )*(install|ci)|apk add|(s3|gsutil|rclone) (cp|sync|copy))\b"
+    );
+    let saves = pattern!(
+        r"\b(curl|wget)\b[^;&|\n]*?(\s-[a-zA-Z]*[oOP]|--output(-document)?|>|\|\s*(tar|(ba)?sh)\b)[\s=]*(?<to>\S*)"
+    );
+    let command = container::argv(container).join(" ");
+    let is_kept = |found: regex::Captures| !pattern!(r"^(-|&|/dev/null|https?:)").is_match(&found["to"]);
+    installs.is_match(&command) || saves.captures_iter(&command).any(is_kept)
+}
+
 fn may_answer(scene: &Scene, host: &str) -> bool {
     let Some(target) = service::named(scene.view, scene.namespace, host) else {
         let is_in_the_cluster = match host.split_once('.') {
@@ -87,4 +103,26 @@ fn may_answer(scene: &Scene, host: &str) -> bool {
     };
     !service::selects_pods(target)
         || service::backends(scene.view, target).is_some_and(|pods| pods.into_iter().any(pod::is_ready))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_download_is_kept_and_a_wait_is_not() {
+        for (script, expected) in [
+            ("wget -q -O /assets/site.tgz http://files/site.tgz", true),
+            ("curl -fsSL http://files/site.tgz | tar xz", true),
+            ("curl -s http://files/rules > /etc/app/rules", true),
+            ("pip install -r requirements.txt && exec gunicorn app", true),
+            ("until wget -qO- http://api/healthz; do sleep 2; done", false),
+            ("until curl -s -o /dev/null http://api/healthz; do sleep 2; done", false),
+            ("curl -sf http://api/healthz >/dev/null 2>&1", false),
+        ] {
+            assert_eq!(downloads(&json!({"command": ["sh", "-c", script]})), expected, "{script}");
+        }
+    }
 }

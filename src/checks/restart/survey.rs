@@ -120,7 +120,7 @@ impl<'s, 'a> Survey<'s, 'a> {
         let mut by_variable = BTreeMap::<String, BTreeSet<&str>>::new();
         for (pod, difference) in self.differences().filter(|(pod, _)| self.is_victim(pod)) {
             let state = match difference.running {
-                None => "has other content",
+                None => "is gone or has other content",
                 Some("") => "is unset or empty",
                 Some(_) => "has another value",
             };

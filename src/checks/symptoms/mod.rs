@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use history::runs_the_same_but_for;
 pub use nodes::suits;
-pub use schedules::{fruitless_schedules, refused_schedules};
+pub use schedules::{fruitless_schedules, refused_schedules, standing_refusal};
 
 use super::draft::Gate;
 use super::scene::Case;

@@ -16,24 +16,26 @@ pub fn report(scene: &Scene, plan: &mut Plan) {
                 .advice("Repair what the refusal names. Runs that it has missed are not all made up for.");
         plan.find(finding);
     }
-    for finding in fruitless_schedules(scene) {
+    for finding in fruitless_schedules(scene, plan) {
         // A run that is still there has a finding of its own.
         let is_a_failed_run = |case: &Case| {
             (case.has_ended() || case.problem().is_some() || case.missing > 0)
                 && case.workload.top.controller().is_some_and(|owner| owner["name"] == finding.object.name)
         };
-        if !scene.cases.iter().any(is_a_failed_run)
-            && plan.findings.iter().all(|other| other.object != finding.object)
-        {
+        if !scene.cases.iter().any(is_a_failed_run) {
             plan.find(finding);
         }
     }
 }
 
 /// The CronJobs whose latest runs have ended without success. `Replace`, a history limit or a time to live may have deleted those.
-pub fn fruitless_schedules(scene: &Scene) -> Vec<Finding> {
+/// One that the plan has a finding about is left out.
+pub fn fruitless_schedules(scene: &Scene, plan: &Plan) -> Vec<Finding> {
     let mut findings = Vec::new();
     for cron_job in scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
+        if plan.findings.iter().any(|finding| finding.object == cron_job.reference()) {
+            continue;
+        }
         let runs = scene.cases.iter().map(|case| case.workload.top);
         let own = runs.filter(|job| job.controller().is_some_and(|owner| owner["uid"] == cron_job.uid()));
         let completed = own.filter_map(|job| job.time("status.completionTime")).max();
@@ -79,29 +81,30 @@ pub fn fruitless_schedules(scene: &Scene) -> Vec<Finding> {
 
 /// Each CronJob that has not run since it was refused, with the refusal.
 pub fn refused_schedules<'a>(scene: &Scene<'a>) -> Vec<(&'a Object, &'a str)> {
+    let is_of_a_schedule = |event: &&Object| event["involvedObject"]["kind"] == *CRON_JOB.name;
     let mut refused = Vec::new();
-    for events in scene.events.values() {
-        let refusal = events.iter().rfind(|event| {
-            event["involvedObject"]["kind"] == *CRON_JOB.name && event.text("reason") == "FailedCreate"
-        });
+    if !scene.events.values().flatten().any(is_of_a_schedule) {
+        return refused;
+    }
+    for cron_job in scene.list(CRON_JOB).unwrap_or_default() {
         // The quota check judges a quota's refusals.
-        let Some(refusal) = refusal.filter(|event| !event.text("message").contains("exceeded quota")) else {
-            continue;
-        };
-        let cron_jobs = scene.list(CRON_JOB).unwrap_or_default();
-        let Some(cron_job) = cron_jobs.iter().find(|each| each.uid() == refusal.text("involvedObject.uid"))
-        else {
-            continue;
-        };
-        let has_run_since = cron_job.time("status.lastScheduleTime") >= last_seen(refusal)
-            || scene.cases.iter().any(|case| {
-                let job = case.workload.top;
-                job.controller().is_some_and(|owner| owner["uid"] == cron_job.uid())
-                    && job.created() >= last_seen(refusal)
-            });
-        if !has_run_since && !cron_job.is("spec.suspend") {
-            refused.push((cron_job, refusal.text("message")));
+        if let Some(refusal) = standing_refusal(scene, cron_job)
+            && !refusal.contains("exceeded quota")
+        {
+            refused.push((cron_job, refusal));
         }
     }
     refused
+}
+
+/// Why its latest Job was refused, unless it has run or been suspended since.
+pub fn standing_refusal<'a>(scene: &Scene<'a>, cron_job: &Object) -> Option<&'a str> {
+    let refusal = scene.events_of(cron_job).iter().rfind(|event| event.text("reason") == "FailedCreate")?;
+    let has_run_since = cron_job.time("status.lastScheduleTime") >= last_seen(refusal)
+        || scene.cases.iter().any(|case| {
+            let job = case.workload.top;
+            job.controller().is_some_and(|owner| owner["uid"] == cron_job.uid())
+                && job.created() >= last_seen(refusal)
+        });
+    (!has_run_since && !cron_job.is("spec.suspend")).then(|| refusal.text("message"))
 }

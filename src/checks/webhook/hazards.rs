@@ -29,7 +29,8 @@ pub fn structure(view: &View, hook: &Hook, options: &Options, plan: &mut Plan) {
         return;
     }
     let Some(service) = hook.backend().and_then(|backend| view.get(&backend.service)?) else { return };
-    let (home, own) = (service.namespace().unwrap_or_default(), service::pod_selector(service));
+    let home = service.namespace().unwrap_or_default();
+    let own = service::pod_selector(service);
     let gated = [
         ("CREATE", "pods", &own),
         ("UPDATE", "deployments.apps", &own),

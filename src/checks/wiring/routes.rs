@@ -74,7 +74,10 @@ fn gateway_routes<'a>(scene: &Scene<'a>) -> Vec<&'a Object> {
 fn missing_certificate<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
     let mut names = ingress.items("spec.tls").iter().filter_map(|entry| entry.opt("secretName"));
     let defect_of = |name: &str| {
-        let secrets = scene.list(SECRET).filter(|_| !name.is_empty() && !name.contains('/'))?;
+        if name.is_empty() || name.contains('/') {
+            return None;
+        }
+        let secrets = scene.list(SECRET)?;
         let Some(secret) = secrets.iter().find(|secret| secret.name() == name) else {
             return Some(format!("Secret {name} for TLS, which does not exist"));
         };

@@ -20,7 +20,8 @@ impl Schedule {
 
     /// Whether it fires in the minute of `time`.
     pub fn fires(&self, time: Timestamp) -> bool {
-        let (pattern, at) = (&self.cron.pattern, TimeZone::UTC.to_datetime(time));
+        let pattern = &self.cron.pattern;
+        let at = TimeZone::UTC.to_datetime(time);
         let [month, day, hour, minute] =
             [at.month(), at.day(), at.hour(), at.minute()].map(|n| n.unsigned_abs().into());
         let weekday =

@@ -46,7 +46,8 @@ pub fn selects(service: &Object, labels: &selector::Labels) -> bool {
 
 /// The running Pods that the Service selects.
 pub fn backends<'a>(view: &View<'a>, service: &Object) -> Option<Vec<&'a Object>> {
-    let (wanted, home) = (pod_selector(service), service.namespace()?);
+    let wanted = pod_selector(service);
+    let home = service.namespace()?;
     if wanted.is_empty() {
         return Some(Vec::new());
     }
