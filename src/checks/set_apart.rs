@@ -142,7 +142,7 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
 
 fn destroys_data(view: &View, job: &Object) -> Option<String> {
     let is_named_so = pattern!(
-        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote)\b"
+        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite)\b"
     );
     if let Some(word) = is_named_so.find(job.name()) {
         return Some(format!(

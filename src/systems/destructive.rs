@@ -15,7 +15,15 @@ pub fn is_destructive(script: &str) -> bool {
     let is_set_to = pattern!(
         r"(?i)(ddl.auto|schema.generation\S*)\W{1,4}(create|drop)|\b\w*(drop|reset|wipe|purge|recreate).?(db|database|schema|tables?|data|all)\w*\W{1,4}(true|1|yes)\b"
     );
-    empties_a_database.is_match(script) || takes_back.is_match(script) || is_set_to.is_match(script)
+    empties_a_database.is_match(script)
+        || takes_back.is_match(script)
+        || is_set_to.is_match(script)
+        || overwrites_every_row(script)
+}
+
+fn overwrites_every_row(script: &str) -> bool {
+    let mut updates = pattern!(r#"(?i)\bupdate\s+[\w."]+\s+set\s[^;]*"#).find_iter(script);
+    updates.any(|update| !pattern!(r"(?i)\bwhere\b").is_match(update.as_str()))
 }
 
 pub fn clears_a_folder(script: &str) -> bool {
@@ -37,6 +45,7 @@ mod tests {
             "psql -c 'DROP TABLE a'",
             "SPRING_JPA_HIBERNATE_DDL_AUTO=create-drop",
             "RESET_DB_ON_START=true",
+            "psql -c 'UPDATE customers SET email = NULL; SELECT 1 WHERE true'",
             "psql -c 'select pg_promote()'",
         ] {
             assert!(is_destructive(script), "{script}");
@@ -47,6 +56,7 @@ mod tests {
             "rails db:migrate",
             "ddl-auto: validate",
             "RESET_DB=false",
+            "psql -c 'UPDATE jobs SET done = true WHERE id = 7'",
         ] {
             assert!(!is_destructive(script), "{script}");
         }

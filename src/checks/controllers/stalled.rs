@@ -102,7 +102,11 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         let reports =
             conditions(object).chain(&phase).filter(|condition| is_stall(condition, lasted(condition)));
         let Some(condition) = reports.max_by_key(|condition| lasted(condition)) else { continue };
-        let severity = if lasted(condition) < PATIENCE { Severity::Warning } else { Severity::Fault };
+        // No retry brings back what an autoscaler is meant to scale.
+        let has_no_target = condition.text("reason") == "FailedGetScale"
+            && pattern!("not found|no matches for").is_match(condition.text("message"));
+        let may_pass = lasted(condition) < PATIENCE && !has_no_target;
+        let severity = if may_pass { Severity::Warning } else { Severity::Fault };
         if is_at_rest(object) {
             continue;
         }

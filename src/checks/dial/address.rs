@@ -6,7 +6,7 @@ use crate::checks::calls::{self, Site};
 use crate::checks::{Scene, repair, wiring};
 use crate::systems::kubernetes::kinds::{CLAIM, POD};
 use crate::systems::kubernetes::{Json, Object, container, pod};
-use crate::words::{pattern, sample};
+use crate::words::{join, pattern, sample};
 
 /// `case` is the caller, and `candidates` are the Services that have the port.
 pub fn doubts<'a>(
@@ -24,6 +24,7 @@ pub fn doubts<'a>(
         doubts.push(format!("{other} has that port too, and the address may have been its."));
     }
     doubts.extend(throws_data_away(scene, service));
+    doubts.extend(forgets_what_should_last(scene, case, service));
     doubts.extend(claim_of_a_lost_server(scene));
     let users = other_callers(scene, case, service);
     if !users.is_empty() {
@@ -68,6 +69,23 @@ fn throws_data_away<'a>(scene: &Scene<'a>, service: &'a Object) -> Option<String
         "{} is set to evict any key, so it is a cache and may not be the store that is meant.",
         cache.id
     ))
+}
+
+fn forgets_what_should_last<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {
+    let caller = &scene.cases[case].workload;
+    let should_last = pattern!("(?i)durable|persist|queue|broker|outbox");
+    let word = container::literals(caller.spec()).find_map(|text| should_last.find(text))?.as_str();
+    let saves_nothing = pattern!(r#"--save[ =]+(""|''|--|$)|appendonly[ =]+no|fsync[ =]+off"#);
+    for index in wiring::serving(scene, service) {
+        let server = &scene.cases[index].workload;
+        if saves_nothing.is_match(&join(container::literals(server.spec()), " ")) {
+            return Some(format!(
+                "{} saves nothing, and the settings of {} say \"{word}\".",
+                server.id, caller.id
+            ));
+        }
+    }
+    None
 }
 
 /// A StatefulSet's claims stay when it is deleted.

@@ -188,8 +188,12 @@ impl<'a> Steps<'a> {
         let home = entry.home();
         // A label's value, such as `true`, says little by itself.
         let is_a_selector = swaps.iter().any(|swap| swap.pointer.starts_with("/spec/selector/"));
-        let what = if is_a_selector { "its selector" } else { wrong };
-        let step = Step::new("", home.reference(), format!("{home}: correct {what}"), repair.decide());
+        let title = if is_a_selector {
+            format!("{home}: correct its selector")
+        } else {
+            format!("{home}: replace {wrong}")
+        };
+        let step = Step::new("", home.reference(), title, repair.decide());
         let touched = [swaps, entry.follows.concat()].concat();
         add(plan, &mut self.planned, step, &[entry], Some(touched));
     }

@@ -183,7 +183,7 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
     let roles = scene.view.optionally(|| scene.list(ROLE)).unwrap_or_default();
     let changed = bindings.iter().chain(roles).filter_map(Object::last_written).max();
     let is_about_the_api = pattern!(
-        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|serviceaccount|in API group|Failed to (watch|list) \*"
+        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|service.?account|rbac|in API group|Failed to (watch|list) \*"
     );
     for case in &scene.cases {
         let account = case.workload.account();
@@ -197,7 +197,11 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
         };
         let is_a_refusal = |line: &str| {
             let names_no_other_server = bound.contains(&account) && !line.contains("://");
-            says_refused(line)
+            // Without a word of the API, these are as often about a file or a database.
+            let is_denied = pattern!(r"(?i)denied|not (allowed|permitted|authori[sz]ed)|(insufficient|missing|lacks?|no) (rbac )?(permission|privilege|right)")
+                .is_match(line)
+                && is_about_the_api.is_match(line);
+            (says_refused(line) || is_denied)
                 && rbac::refusals(line).iter().all(is_of_another_login)
                 && (is_about_the_api.is_match(line) || names_no_other_server)
                 && !pattern!(r#"HTTP/[0-9.]+" 40[13]"#).is_match(line)

@@ -121,8 +121,10 @@ impl<'a> Ports<'_, 'a> {
             swaps: vec![Swap::set(caller.object, &caller.pointer, *right)],
             basis: self.basis(caller, *right),
         };
-        let wrong =
-            if caller.port.is_none() { "a name that no container declares" } else { "where nothing listens" };
+        let wrong = match caller.port {
+            None => format!("a name that {id} does not declare"),
+            Some(_) => "where nothing listens".to_owned(),
+        };
         let summary = format!("{} goes to port {}, {wrong}", caller.what, caller.written);
         let mut finding = Finding::fault(caller.check(), caller.object.reference(), summary)
             .evidence(listens)

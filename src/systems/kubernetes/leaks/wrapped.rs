@@ -1,13 +1,43 @@
-//! Puts together what a log has cut into rows, so that it can be searched as one line.
+//! Puts together what a log has cut into rows or compressed, so that it can be searched as one line.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::read::{GzDecoder, ZlibDecoder};
 
 use crate::plan::redact::{Fragments, dump_row};
 use crate::words::pattern;
 
 /// Each line that it returns starts as the first of its rows does, with the time.
 pub fn unwrapped(log: &str, keys: &Fragments) -> Vec<String> {
-    [dumps_in(log), wrapped_base64_in(log), wrapped_keys_in(log, keys)].concat()
+    [dumps_in(log), wrapped_base64_in(log), wrapped_keys_in(log, keys), compressed_in(log)].concat()
+}
+
+/// What each message says that was compressed with gzip or zlib, and logged as base64. One that is cut short gives its start.
+fn compressed_in(log: &str) -> Vec<String> {
+    // Text seldom shrinks to less, and so the cost stays in step with the log's size.
+    const MOST_EXPANSION: u64 = 50;
+    let mut lines = Vec::new();
+    for row in log.lines() {
+        for blob in pattern!(r"\b(H4sI|e[JNAF])[A-Za-z0-9+/_-]{18,}").find_iter(row) {
+            let mut digits = blob.as_str().replace('-', "+").replace('_', "/");
+            digits.extend(std::iter::repeat_n('A', digits.len().next_multiple_of(4) - digits.len()));
+            let packed = STANDARD.decode(&digits).unwrap_or_default();
+            let unpacker: Box<dyn Read> = if digits.starts_with("H4sI") {
+                Box::new(GzDecoder::new(&packed[..]))
+            } else {
+                Box::new(ZlibDecoder::new(&packed[..]))
+            };
+            let mut message = Vec::new();
+            // What came before an error is kept.
+            let _ = unpacker.take(MOST_EXPANSION * digits.len() as u64).read_to_end(&mut message);
+            let time = row.split(' ').next().unwrap_or_default();
+            lines.push(format!("{time} {}", String::from_utf8_lossy(&message)));
+        }
+    }
+    lines
 }
 
 /// Each key that rows in a run have nearly all of, whatever stands around its fragments.

@@ -97,7 +97,8 @@ impl Needles {
         let time = |line: &str| line.split(' ').next()?.parse::<Timestamp>().ok();
         let mut found = BTreeMap::<Option<(&ObjectRef, &String)>, Sighting>::new();
         let joined = unwrapped(log, &self.fragments);
-        for line in log.lines().chain(joined.iter().map(String::as_str)) {
+        let as_written = log.lines().map(|line| (line, false));
+        for (line, was_packed) in as_written.chain(joined.iter().map(|line| (line.as_str(), true))) {
             let mut hits = BTreeMap::new();
             for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
                 if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
@@ -118,6 +119,7 @@ impl Needles {
                 hits.insert(None, true);
             }
             for (secret, encoded) in hits {
+                let encoded = encoded || was_packed;
                 let sighting = found.entry(secret).or_insert_with(|| Sighting {
                     pod: pod.to_owned(),
                     container: container.to_owned(),

@@ -150,7 +150,7 @@ fn a_value_is_found_across_the_rows_of_a_dump_and_they_are_masked() {
                 (join(bytes.chunks(width).map(hex), between), String::from_utf8_lossy(bytes));
             log += &format!("DEBUG {}{digits:48}  |{text}|\n", offset.replace('#', &row.to_string()));
         }
-        assert_eq!(found("password", value, &log), [false], "{log}");
+        assert_eq!(found("password", value, &log), [true], "{log}");
         let masked = crate::plan::redact::Redactor::default().text(&log);
         assert!(masked.lines().all(|row| row.ends_with(" ***")), "{masked}");
     }
@@ -344,4 +344,26 @@ fn a_key_of_raw_bytes_is_found_and_masked() {
 fn a_password_in_a_directorys_file_is_found() {
     let file = "uri ldap://directory\nbindpw winterfeldtplatz\n";
     assert_eq!(found("ldap.conf", file, "bindpw winterfeldtplatz"), [false]);
+}
+
+#[test]
+fn a_value_is_found_in_a_compressed_message() {
+    use std::io::Read;
+
+    use flate2::Compression;
+    use flate2::read::{GzEncoder, ZlibEncoder};
+
+    let message = br#"{"user":"app","pw":"vT7qLm20xx","items":[1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16]}"#;
+    let packers: [Box<dyn Read>; 2] = [
+        Box::new(GzEncoder::new(&message[..], Compression::default())),
+        Box::new(ZlibEncoder::new(&message[..], Compression::best())),
+    ];
+    for mut packer in packers {
+        let mut packed = Vec::new();
+        packer.read_to_end(&mut packed).unwrap();
+        for body in [STANDARD.encode(&packed), URL_SAFE_NO_PAD.encode(&packed[..packed.len() - 7])] {
+            assert_eq!(found("password", "vT7qLm20xx", &format!("sent body={body}")), [true], "{body}");
+            assert!(found("password", "k9Xw2Rr41q", &format!("sent body={body}")).is_empty());
+        }
+    }
 }
