@@ -73,6 +73,7 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
         let field = edit.path.0.last().map_or("", String::as_str);
         doubts.push(format!("The rollback takes back more than the image: {field} too."));
     }
+    doubts.extend(takes_back_a_fix(case));
     if old.iter().any(|pod| is_failing(case, pod)) {
         doubts.push(format!("Pods of revision {revision} keep failing too."));
     }
@@ -94,13 +95,24 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
     let write = top.patch(edits).expecting([top.field(&["spec", "template"])]);
     let change = Change::new(Risk::Reversible, [write])
         .verify([Condition::RolledOut(top.address())])
-        .notes([format!(
-            "{cause}The {} Pods of revision {revision} are Ready, and are not replaced.",
-            old.len()
-        )])
+        .notes([format!("{cause}The Pods of revision {revision} are Ready, and are not replaced.")])
         .notes(gaps.iter().map(|gap| format!("No new Pod is known to start afterwards: {gap}.")));
     let label = format!("Roll {} back to revision {revision}", top.name());
     Some(Rollback { remedy: Remedy { value: VALUE.into(), label, change }, doubts, sequel })
+}
+
+/// The way out of a release that closes a hole is forward.
+fn takes_back_a_fix(case: &Case) -> Option<String> {
+    let top = case.workload.top;
+    let images = container::all(case.workload.spec()).map(|each| each.text("image").rsplit(':').next());
+    let mut texts = images.chain([top.annotation("kubernetes.io/change-cause")]).flatten();
+    let is_a_fix =
+        pattern!(r"(?i)\b(cve|ghsa|hot.?fix|security|vulnerab\w+|exploit|urgent|emergency|revert)");
+    let said = texts.find(|text| is_a_fix.is_match(text))?;
+    Some(format!(
+        "The new revision of {top} may mend what is wrong with the one that runs: {}",
+        excerpt(said)
+    ))
 }
 
 /// A migration that came with the new template is not taken back with it.

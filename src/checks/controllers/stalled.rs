@@ -68,15 +68,20 @@ fn failed_phase(object: &Object) -> Option<Value> {
     };
     let mut phases =
         object.map("status").into_iter().filter(|(key, _)| is_a_phase(key)).map(|(_, phase)| phase);
+    if is_a_run {
+        return None;
+    }
+    let error = stated_error(object);
     let phase = phases
         .find(|phase| pattern!("(?i)failed|failure|error|degraded").is_match(phase))
-        .filter(|_| !is_a_run)?;
+        .or(error.and(object.opt("status.failureReason").or(Some("Error"))))?;
     let writes =
         object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
     // Some operators keep a list of messages.
     let message = object
         .opt("status.message")
         .or(object.opt("status.error"))
+        .or(error)
         .or(object.opt("status.reason"))
         .map_or_else(
             || [object.strings("status.message"), object.strings("status.messages")].concat().join("; "),
@@ -86,6 +91,18 @@ fn failed_phase(object: &Object) -> Option<Value> {
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
         "lastTransitionTime": writes.filter_map(|entry| entry.time("time")).max(),
     }))
+}
+
+/// The text of a field for errors. Cluster API's is final. Others may keep theirs after they have recovered.
+fn stated_error(object: &Object) -> Option<&str> {
+    let is_down =
+        ["ready", "healthy", "synced", "available"].iter().any(|key| object["status"][key] == false);
+    let is_for_errors = |key: &str| {
+        ["failureMessage", "failureReason"].contains(&key)
+            || (is_down && pattern!("(?i)(error|failure)(message|msg)?$").is_match(key))
+    };
+    let mut fields = object.map("status").into_iter();
+    fields.find(|(key, text)| is_for_errors(key) && !text.is_empty()).map(|(_, text)| text)
 }
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) -> Result<()> {

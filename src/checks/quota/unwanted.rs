@@ -1,5 +1,6 @@
 //! Signs that a workload is better off without the Pods that a quota refuses it.
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::checks::scene::Case;
@@ -52,13 +53,37 @@ fn has_a_running_twin(scene: &Scene, case: &Case) -> Option<String> {
         let other = &other.workload;
         !other.is_job()
             && other.active_pods().any(pod::is_ready)
-            && (stem(&other.id.name) == stem(&workload.id.name) || keeps_the_same_time(other))
+            && (stem(&other.id.name) == stem(&workload.id.name)
+                || keeps_the_same_time(other)
+                || are_two_releases(workload.spec(), other.spec()))
     };
     let twin = &scene.cases.iter().find(is_its_twin)?.workload.id;
     Some(format!(
         "{twin} runs, and by its name or its settings {} would do the same work beside it.",
         workload.id
     ))
+}
+
+/// Whether two specs have the same command and the same queue, and differ in an image's tag or in a version.
+fn are_two_releases(one: &Value, other: &Value) -> bool {
+    let matching = |spec: &Value, name: &Regex| -> Vec<String> {
+        settings(spec).filter(|setting| name.is_match(setting)).collect()
+    };
+    let queue = pattern!(r"^\w*(QUEUE|TOPIC|SUBSCRIPTION)\w*=.");
+    let version = pattern!(r"^\w*(VERSION|RELEASE)=");
+    let mut has_another_tag = false;
+    for (own, theirs) in container::all(one).zip(container::all(other)) {
+        let [own_name, their_name] =
+            [own, theirs].map(|each| each.text("image").rsplit_once(':').map(|(name, _)| name));
+        if own_name != their_name || container::argv(own) != container::argv(theirs) {
+            return false;
+        }
+        has_another_tag |= own["image"] != theirs["image"];
+    }
+    let queues = matching(one, queue);
+    !queues.is_empty()
+        && queues == matching(other, queue)
+        && (has_another_tag || matching(one, version) != matching(other, version))
 }
 
 /// Why a Deployment that wants several Pods may be one that must not run twice.

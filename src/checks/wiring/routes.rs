@@ -134,12 +134,14 @@ pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
         flaws.extend(missing_class(scene, ingress));
         for backend in backends(ingress) {
             let port = backend["port"].get("name").unwrap_or(backend.at("port.number"));
-            flaws.extend(leads_nowhere(services, ingress, backend.text("name"), port));
+            flaws.extend(leads_nowhere(scene, services, ingress, backend.text("name"), port));
         }
     }
     for route in scene.view.if_recorded(|| gateway_routes(scene)) {
         let mut own: Vec<Flaw> = backend_refs(route)
-            .filter_map(|backend| leads_nowhere(services, route, backend.text("name"), &backend["port"]))
+            .filter_map(|backend| {
+                leads_nowhere(scene, services, route, backend.text("name"), &backend["port"])
+            })
             .collect();
         if own.is_empty() {
             own.extend(refused_by_its_gateway(route));
@@ -150,17 +152,34 @@ pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
 }
 
 /// `port` is a name or a number.
-fn leads_nowhere<'a>(services: &[Object], route: &Object, name: &str, port: &Value) -> Option<Flaw<'a>> {
+fn leads_nowhere<'a>(
+    scene: &Scene<'a>,
+    services: &[Object],
+    route: &Object,
+    name: &str,
+    port: &Value,
+) -> Option<Flaw<'a>> {
     let fault = |summary: String| Finding::fault("route", route.reference(), summary);
     let correct = format!("correct the {}'s backend", route.kind.name);
     let Some(service) = services.iter().find(|service| service.name() == name) else {
         let finding = fault(format!("{route} routes to Service {name}, which does not exist"));
         return Some(Flaw::new(finding.advice(format!("Create the Service, or {correct}.")), None));
     };
+    let is_meant = |entry: &&Value| entry["name"] == *port || entry["port"] == *port;
+    let entry = service.items("spec.ports").iter().find(is_meant);
+    let (service, port) = match service.opt("spec.externalName") {
+        // The controller connects to the name, on the port that the alias gives or else on the route's.
+        Some(host) => {
+            let given = entry.and_then(|entry| {
+                [&entry["targetPort"], &entry["port"]].into_iter().find(|number| number.is_number())
+            });
+            (behind_an_alias(scene, host)?, given.or(port.is_number().then_some(port))?)
+        }
+        None if entry.is_some() => return None,
+        None => (service, port),
+    };
     let ports = service.items("spec.ports");
-    if service.has("spec.externalName")
-        || ports.iter().any(|entry| entry["name"] == *port || entry["port"] == *port)
-    {
+    if ports.iter().any(|entry| entry["port"] == *port) {
         return None;
     }
     let wanted = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
@@ -168,6 +187,13 @@ fn leads_nowhere<'a>(services: &[Object], route: &Object, name: &str, port: &Val
         .evidence([format!("{service} has {}", join(ports.iter().map(|entry| &entry["port"]), ", "))])
         .advice(format!("Give the Service that port, or {correct}."));
     Some(Flaw::new(finding, None))
+}
+
+/// The Service that an ExternalName stands for, if only the ports that it lists lead anywhere.
+fn behind_an_alias<'a>(scene: &Scene<'a>, host: &str) -> Option<&'a Object> {
+    let [name, home, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else { return None };
+    let target = scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))??;
+    (!target.has("spec.externalName") && target.text("spec.clusterIP") != "None").then_some(target)
 }
 
 /// A gateway says in the route's status what else it could not follow, such as a backend in another namespace.

@@ -109,7 +109,7 @@ pub fn mask_by_shape(text: &str) -> String {
         r"(?x) (\*\*\*|__)[0-9a-f]{16}\b  # A capture's digest, which must not pass for a value in a command.
         | (?s:-----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----.*?(-----END\ [A-Z\ ]*PRIVATE\ KEY-----|\z))
         | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]* | (AKIA|ASIA)[0-9A-Z]{16}
-        | (gh[pousr]_|github_pat_|glpat-|[sr]k_live_|xox[abprs]-|\bsk-(proj|ant|svcacct)-)[A-Za-z0-9_-]{10,}"
+        | (gh[pousr]_|github_pat_|glpat-|[sr]k_live_|xox[abprs]-|\b(sk-(proj|ant|svcacct)-|hv[sb]\.|dckr_pat_|whsec_))[A-Za-z0-9_-]{10,}"
     );
     // In each, the first group comes before the secret and the second is the secret.
     let led = [

@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::arguments::{is_a_file, possible_passwords};
+use super::needed::is_read;
 use super::teach::suspect;
 use super::{Keep, unknown_parts};
 use crate::plan::Address;
@@ -143,7 +145,7 @@ fn suspect_random_words(text: &str, redactor: &Redactor) {
 
 /// A key of one case looks like an ID. So it is masked where its line is quoted, and not where a check names it as an ID.
 fn withhold_keys(text: &str, redactor: &Redactor) {
-    for line in text.lines().filter(|line| has_a_random_run(line)) {
+    for line in text.lines().filter(|line| has_a_random_run(line) || may_have_arguments(line)) {
         for quoted in [line.trim(), &excerpt(line)] {
             let keys = keys_in(quoted, redactor);
             if !keys.is_empty() {
@@ -153,14 +155,41 @@ fn withhold_keys(text: &str, redactor: &Redactor) {
     }
 }
 
-/// The words of a log line that read like a key, and that neither the line nor an object shows to be an ID.
+/// The words of a log line that may be a key or a password, and that neither the line nor an object shows to be an ID.
 pub fn keys_in(line: &str, redactor: &Redactor) -> Vec<Range<usize>> {
-    if !has_a_random_run(line) {
+    let mut parts = arguments_in(line);
+    if has_a_random_run(line) {
+        let unknown = unknown_parts(line, "", Keep::Words, &|_| false);
+        parts.extend(unknown.into_iter().filter(|part| has_a_random_run(&line[part.clone()])));
+    }
+    parts.retain(|part| !redactor.is_public(&line[part.clone()]));
+    parts
+}
+
+/// What may be a password in a command that a line repeats. In a shell's trace, that is as much as in the script.
+/// In any other line, it is a flag's value that has letters and digits.
+pub(super) fn arguments_in(line: &str) -> Vec<Range<usize>> {
+    if !may_have_arguments(line) {
         return Vec::new();
     }
-    let mut parts = unknown_parts(line, "", Keep::Words, &|_| false);
-    parts.retain(|part| has_a_random_run(&line[part.clone()]) && !redactor.is_public(&line[part.clone()]));
+    if let Some(prompt) = pattern!(r"^([0-9T:.Z-]+ )?\++ ").find(line) {
+        let parts = possible_passwords(&line[prompt.end()..], "", &|_| false);
+        return parts.into_iter().map(|part| prompt.end() + part.start..prompt.end() + part.end).collect();
+    }
+    let mut parts = Vec::new();
+    for flag in
+        pattern!(r#" (--?[A-Za-z][\w-]*)[ =]['"]?([A-Za-z][^\s'"/:]{7,})(?:$|[\s'"])"#).captures_iter(line)
+    {
+        let value = &flag[2];
+        if !is_read(&flag[1]) && value.contains(|sign: char| sign.is_ascii_digit()) && !is_a_file(value) {
+            parts.extend(flag.get(2).map(|value| value.range()));
+        }
+    }
     parts
+}
+
+fn may_have_arguments(line: &str) -> bool {
+    line.contains(" -") || line.contains("+ ")
 }
 
 /// Twelve letters and digits in a row, with some of each, as in hex, base32 and the end of a UUID.
@@ -186,6 +215,19 @@ mod tests {
             let quoted = format!("its log says: vault gave {key}, which was refused");
             assert_eq!(redactor.text(&quoted), "its log says: vault gave ***, which was refused");
             assert_eq!(redactor.text(&format!("{key} came twice")), format!("{key} came twice"));
+        }
+    }
+
+    #[test]
+    fn a_command_that_a_line_repeats_loses_what_may_be_its_password() {
+        for (line, expected) in [
+            ("+ report --queue mail -P sunshine@77x", "+ report --queue mail -P ***@***"),
+            ("failed: walk -A n0c-auth-2291 --queue mail-2024", "failed: walk -A *** --queue mail-2024"),
+            ("+ pg_isready -h ledger -p 5432", "+ pg_isready -h ledger -p 5432"),
+        ] {
+            let redactor = Redactor::default();
+            withhold_keys(line, &redactor);
+            assert_eq!(redactor.text(line), expected);
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::arguments::possible_passwords;
+use super::logs::arguments_in;
 use super::{Field, Keep, rewrite, unknown_parts};
 use crate::site::Site;
 use crate::systems::destructive::is_destructive;
@@ -61,7 +62,7 @@ impl<'a> Needed<'a> {
         for read in &snapshot.reads {
             match read {
                 (Request::Get(at), _) => needed.known.extend([at.name.as_str()]),
-                (Request::Log { .. }, Answer::Text(log)) => needed.hear(log),
+                (Request::Log { .. }, Answer::Text(log)) => needed.hear_log(log),
                 _ => {}
             }
         }
@@ -84,6 +85,18 @@ impl<'a> Needed<'a> {
             });
         }
         needed
+    }
+
+    /// A password is no more harmless for a shell's having traced it.
+    fn hear_log(&mut self, log: &'a str) {
+        for line in log.lines() {
+            let mut heard = 0;
+            for argument in arguments_in(line) {
+                self.hear(&line[heard..argument.start]);
+                heard = argument.end;
+            }
+            self.hear(&line[heard..]);
+        }
     }
 
     /// Checks match what a program says against what it is configured with.

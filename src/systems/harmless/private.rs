@@ -11,6 +11,7 @@ use crate::words::{hex, is_mixed, is_plain, join, pattern};
 
 /// A shorter value would be found in any log.
 pub const SHORTEST: usize = 8;
+const SHORTEST_MIXED: usize = 6;
 
 /// Such a Secret is packed, and has no end of words that read like keys.
 pub fn is_a_helm_release(secret: &Value) -> bool {
@@ -85,7 +86,8 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     } else if is_whole && !value.contains('\n') {
         parts.push(value);
     }
-    parts.retain(|part| part.len() >= SHORTEST && !is_an_ordinary_word(part));
+    let is_telling = |part: &str| part.len() >= SHORTEST || (part.len() >= SHORTEST_MIXED && is_mixed(part));
+    parts.retain(|part| is_telling(part) && !is_an_ordinary_word(part));
     parts.sort_unstable();
     parts.dedup();
     parts

@@ -8,15 +8,23 @@ use crate::systems::harmless::private::SHORTEST;
 use crate::words::{is_mixed, is_plain, pattern};
 
 pub fn has_a_credential(line: &str) -> bool {
-    has_a_token(line) || has_a_login(line) || sets_a_password(line)
+    has_a_token(line) || has_a_secret_url(line) || has_a_login(line) || sets_a_password(line)
 }
 
 /// Such as a ServiceAccount's token, or a user's.
 fn has_a_token(line: &str) -> bool {
     pattern!(
-        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|(?i:cookie\W.*(sess|sid|token|auth)[\w.-]*)=[\w%.+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|glpat-|xox[abp]-|sk_live_)[\w-]{20,}"
+        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|(?i:cookie\W.*(sess|sid|token|auth)[\w.-]*)=[\w%.+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(proj|ant|svcacct)-|hv[sb]\.|SG\.|dckr_pat_|whsec_)[\w-]{20,}"
     )
     .is_match(line)
+}
+
+/// Whoever has a signed URL, or that of an incoming webhook, needs no login.
+fn has_a_secret_url(line: &str) -> bool {
+    let urls = pattern!(
+        r"://\S*[?&](?i:sig|x-(?:amz|goog)-signature)=([\w%+/=-]{20,})|hooks\.slack\.com/services/\w+/\w+/(\w{20,})|discord\.com/api/webhooks/[0-9]+/([\w-]{20,})"
+    );
+    urls.captures_iter(line).any(|url| !is_plain(url.extract::<1>().1[0]))
 }
 
 /// A URL, a DSN or a command line with a password that no program has masked. It may be from a file that a vault's agent has written.
@@ -31,7 +39,7 @@ fn has_a_login(line: &str) -> bool {
 /// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
 fn sets_a_password(line: &str) -> bool {
     let settings = pattern!(
-        r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access).?key|client.?secret|[?&](?:secret|access_token))\\?["'\]]{0,2}(?:\s*(?:=>|[:=|│])\s*|\s{2,}|\t)\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
+        r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access|account|shared.?access).?key|client.?secret|[?&](?:secret|access_token))\\?["'\]]{0,2}(?:\s*(?:=>|[:=|│])\s*|\s{2,}|\t)\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
     );
     let pairs = pattern!(r#"(?i)(?:auth|login|credentials)\W{0,3}\(['"][^'"]*['"], ?['"]([^'"]+)"#);
     settings

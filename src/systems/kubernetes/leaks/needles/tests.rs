@@ -188,6 +188,15 @@ fn a_token_that_is_in_no_secret_is_known_by_its_form() {
         ("Cookie: theme=dark; sessionid=9f3c1ab47de0482c95b6e1d07a3f5c28".to_owned(), true),
         ("Cookie: theme=dark; sessionid=[REDACTED]".to_owned(), false),
         ("otpauth://totp/bot?issuer=acme&secret=KZXW6YTBONQXE3DJM5UGK4TF".to_owned(), true),
+        (
+            format!(
+                "PUT https://files.example/exports?sp=rw&sig={}%3D",
+                part("a signature of 32 bytes, or so...")
+            ),
+            true,
+        ),
+        ("PUT https://files.example/exports?sp=rw&sig=REDACTED".to_owned(), false),
+        ("AccountName=exports;AccountKey=vT7qLm29xKp4Rz==".to_owned(), true),
         ("+ rabbitmqctl add_user app vT7qLm29xKp4Rz".to_owned(), true),
         ("+ lftp -u reports,vT7qLm29xKp4Rz files".to_owned(), true),
         ("> Authorization: Bearer [REDACTED]".to_owned(), false),
@@ -366,4 +375,10 @@ fn a_value_is_found_in_a_compressed_message() {
             assert!(found("password", "k9Xw2Rr41q", &format!("sent body={body}")).is_empty());
         }
     }
+}
+
+#[test]
+fn a_short_password_is_found_if_no_log_would_have_it_by_chance() {
+    assert_eq!(found("password", "xK9#mQ2", "+ export 'PGPASSWORD=xK9#mQ2'"), [false]);
+    assert!(found("password", "123456", "took 123456 ns").is_empty());
 }
