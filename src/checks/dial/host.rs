@@ -160,7 +160,13 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
         let follows = pattern!(
             r"(?i)\b(replica|slave|standby|secondary|replicaof|slaveof|primary_conninfo|configsvr|shardsvr)\b"
         );
-        if container::literals(server.spec()).any(|text| follows.is_match(text)) {
+        // A file has settings for replicas even where there is none, and comments.
+        let follows_by_a_file =
+            pattern!(r"(?m)^[^#\n]*\b(replicaof|slaveof|primary_conninfo|configsvr|shardsvr)\b");
+        let in_a_file = || scene.find_setting(server.spec(), |text| follows_by_a_file.is_match(text));
+        if container::literals(server.spec()).any(|text| follows.is_match(text))
+            || scene.view.if_recorded(in_a_file).is_some()
+        {
             return Some(format!(
                 "{} is set up as a replica or a shard, which may refuse writes.",
                 server.id

@@ -2,6 +2,7 @@
 
 mod callers;
 mod config;
+mod datagrams;
 mod hosts;
 mod injection;
 mod listen;
@@ -100,6 +101,9 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         let own = services.iter().zip(&servers).filter(|(_, cases)| cases.contains(&index));
         let own: Vec<&Object> = own.map(|(service, _)| service).collect();
         flaws.extend(ports::check(scene, index, &own));
+        for service in own {
+            flaws.extend(datagrams::lost(scene, index, service));
+        }
     }
     let scheduled = schedules::calls(scene);
     flaws.extend(scheduled.iter().filter_map(schedules::wrong_port));

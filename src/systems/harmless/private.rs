@@ -181,7 +181,8 @@ fn is_an_ordinary_word(text: &str) -> bool {
 /// The ways in which programs print a list of bytes or of characters.
 pub fn as_lists(value: &str) -> Vec<String> {
     let mut forms = byte_lists(value.as_bytes());
-    for separator in [" ", ",", ", ", "', '", r#"",""#, r#"", ""#] {
+    // The last four are what UTF-16 has between letters.
+    for separator in [" ", ",", ", ", "', '", r#"",""#, r#"", ""#, "\0", r"\x00", r"\u0000", r"\0"] {
         forms.push(join(value.chars(), separator));
     }
     forms

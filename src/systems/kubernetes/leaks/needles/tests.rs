@@ -382,3 +382,11 @@ fn a_short_password_is_found_if_no_log_would_have_it_by_chance() {
     assert_eq!(found("password", "xK9#mQ2", "+ export 'PGPASSWORD=xK9#mQ2'"), [false]);
     assert!(found("password", "123456", "took 123456 ns").is_empty());
 }
+
+#[test]
+fn a_value_is_found_as_utf_16() {
+    for between in ["\0", r"\x00", r"\u0000"] {
+        let line = format!("buffer b'{}{between}'", join("Vq7mK2xTz9".chars(), between));
+        assert_eq!(found("password", "Vq7mK2xTz9", &line), [true], "{line}");
+    }
+}
