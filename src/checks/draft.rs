@@ -37,7 +37,7 @@ impl Draft {
         Self { failing_output, ..Self::default() }
     }
 
-    /// Whether a reconciler reports a failure in its status object. It may be waiting on any leftover.
+    /// Whether a reconciler reports a failure in its status object, for which it may be waiting on any leftover.
     pub fn has_failing_output(&self) -> bool {
         self.failing_output
     }

@@ -167,6 +167,12 @@ fn why_wanted(scene: &Scene, job: &Object) -> Option<String> {
     if marks.iter().any(Option::is_some) {
         return Some(format!("a managed hook: it has {}", join(marks.into_iter().flatten(), " and ")));
     }
+    // A queue keeps a Job suspended until it is its turn.
+    let is_in_a_queue =
+        job.labels().keys().any(|key| key.ends_with("/queue-name")) || job.has("spec.managedBy");
+    if is_in_a_queue && !job.is_terminating() && !job_is_finished(job) {
+        return Some("a hook that waits in a queue".to_owned());
+    }
     match running_pods(scene.view, job) {
         None => return unknown("its Pods"),
         Some(0) => {}

@@ -192,6 +192,15 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     if let Some(failed) = scene.cases.iter().find(took_it) {
         return Some(format!("{} has failed, and may have left its work half done.", failed.workload.id));
     }
+    let is_interrupted = |case: &&Case| {
+        let job = case.workload.top;
+        job.is("spec.suspend")
+            && !workload::job_is_finished(job)
+            && holder.is_some_and(|holder| holder.starts_with(job.name()))
+    };
+    if let Some(interrupted) = scene.cases.iter().find(is_interrupted) {
+        return Some(format!("{} is suspended, and may go on under this lock.", interrupted.workload.id));
+    }
     let Some(holder) = holder else {
         let job = scene.cases.iter().find(|case| case.is_job_at_work())?;
         return Some(format!("It names no holder, and {} is running.", job.workload.id));

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::{Draft, Scene};
 use crate::plan::{Access, Condition, Finding, Path, Severity, Subject};
-use crate::systems::kubernetes::conditions::reported;
+use crate::systems::kubernetes::conditions::{is_a_reason, reported};
 use crate::systems::kubernetes::kinds::{CLUSTER_ROLE_BINDING, CONFIG_MAP, POD, ROLE_BINDING};
 use crate::systems::kubernetes::{Json, Object, pod, rbac};
-use crate::words::{excerpt, sample};
+use crate::words::{excerpt, pattern, sample};
 
 pub struct Output<'a> {
     object: &'a Object,
@@ -19,8 +19,15 @@ pub struct Output<'a> {
 }
 
 impl Output<'_> {
-    pub fn is_failing(&self) -> bool {
-        !self.failing.is_empty()
+    /// Whether it reports a failure, and gives no reason for it that is about something else than a rollout.
+    pub fn may_wait_on_a_leftover(&self) -> bool {
+        let of_a_rollout = pattern!(
+            r"(?i)lock|hook|wait|block|stuck|stall|pending|progress|held|roll|deploy|release|sync|reconcil|migrat|upgrad"
+        );
+        let mut reasons = self.object.map("data");
+        reasons.retain(|key, text| is_a_reason(key) && !text.trim().is_empty());
+        let is_explained = !reasons.is_empty() && !reasons.values().any(|text| of_a_rollout.is_match(text));
+        !self.failing.is_empty() && !is_explained
     }
 }
 

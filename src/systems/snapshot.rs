@@ -138,6 +138,8 @@ pub enum Trial {
     Touch,
     /// The same for a subresource, such as `scale`.
     TouchBelow(String),
+    /// A merge patch, as JSON text. A backend may answer at once where nothing has changed.
+    Patch(String),
     /// An eviction. Admission sees it before the Pod is looked up, so the Pod need not exist.
     Evict,
     /// A request for a Pod's `exec`, `attach` or `portforward` that asks for no upgrade, so no session begins.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Broken, can_serve, fits};
 use crate::checks::{Scene, symptoms};
-use crate::systems::kubernetes::kinds::NODE;
+use crate::systems::kubernetes::kinds::{NAMESPACE, NODE};
 use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{pattern, resembles};
@@ -100,6 +100,24 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     doubts
+}
+
+/// Rules for such data say where it may be kept, and the default class is for anyone's.
+pub(super) fn under_rules(scene: &Scene, claim: &Object) -> Option<String> {
+    let is_regulated = pattern!(
+        r"(?i)complian|regulat|classification|confidential|sensitiv|\b(pci|pii|phi|hipaa|gdpr|sox|soc2|fedramp|itar)\b"
+    );
+    let namespace = scene.view.if_recorded(|| scene.view.get(&NAMESPACE.at(None, scene.namespace))).flatten();
+    for object in [Some(claim), namespace].into_iter().flatten() {
+        for (key, value) in object.labels() {
+            if is_regulated.is_match(key) || is_regulated.is_match(value) {
+                return Some(format!(
+                    "By the label {key} of {object}, its data may need a class of its own."
+                ));
+            }
+        }
+    }
+    None
 }
 
 /// The doubt about a class that is limited to zones or Nodes where the claim's Pods cannot run.

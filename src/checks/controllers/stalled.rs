@@ -74,6 +74,7 @@ fn failed_phase(object: &Object) -> Option<Value> {
     let error = stated_error(object);
     let phase = phases
         .find(|phase| pattern!("(?i)failed|failure|error|degraded").is_match(phase))
+        .or_else(|| failed_part(object.at("status")))
         .or(error.and(object.opt("status.failureReason").or(Some("Error"))))?;
     let writes =
         object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
@@ -91,6 +92,26 @@ fn failed_phase(object: &Object) -> Option<Value> {
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
         "lastTransitionTime": writes.filter_map(|entry| entry.time("time")).max(),
     }))
+}
+
+/// The state of a task or a member that has failed, anywhere in a status but in its record of the past.
+fn failed_part(status: &Value) -> Option<&str> {
+    if let Some(items) = status.as_array() {
+        return items.iter().find_map(failed_part);
+    }
+    let is_past = pattern!("(?i)^(last|prev)|history|runs|attempts|backups|events|conditions|operation");
+    for (key, value) in status.as_object()?.iter().filter(|(key, _)| !is_past.is_match(key)) {
+        let found = match value.as_str() {
+            Some(state) => (["state", "phase"].contains(&key.as_str())
+                && state.eq_ignore_ascii_case("failed"))
+            .then_some(state),
+            None => failed_part(value),
+        };
+        if found.is_some() {
+            return found;
+        }
+    }
+    None
 }
 
 /// The text of a field for errors. Cluster API's is final. Others may keep theirs after they have recovered.
@@ -129,12 +150,10 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         }
         let summary =
             format!("The controller of {object} has made no headway for {}", age(lasted(condition)));
+        let reason = condition.opt("reason").unwrap_or(condition.text("type"));
+        let said = format!("{reason}: {}", condition.text("message"));
         let finding = Finding::new(severity, "stalled", object.reference(), summary)
-            .evidence([excerpt(&format!(
-                "{}: {}",
-                condition.opt("reason").unwrap_or(condition.text("type")),
-                condition.text("message")
-            ))])
+            .evidence([excerpt(said.trim_end_matches([':', ' ']))])
             .advice("Repair what its status names. The controller's log has more.");
         report(plan, finding, None, survey.repairs)?;
     }

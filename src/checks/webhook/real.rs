@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
+use serde_json::json;
+
 use super::hook::Hook;
 use super::samples::NAME;
 use crate::plan::{Address, Kind};
 use crate::systems::kubernetes::kinds::{
-    self, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SERVICE, STATEFUL_SET,
+    self, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SECRET, SERVICE, STATEFUL_SET,
 };
 use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
@@ -25,6 +27,18 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
     }
     for object in largest_config_maps(view, hook) {
         trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
+    }
+    let new_template = json!({"spec": {"template": {"metadata": {"annotations": {NAME: "true"}}}}});
+    for (kind, part, patch) in [
+        (CONFIG_MAP, "data", json!({"data": {NAME: "true"}})),
+        (SECRET, "data", json!({"stringData": {NAME: "true"}})),
+        (DEPLOYMENT, "template", new_template),
+    ] {
+        let changeable = nearby(view, hook, &kind).into_iter().filter(|object| !object.is("immutable"));
+        if let Some(object) = changeable.max_by_key(|object| object.last_written()) {
+            let what = format!("a change to the {part} of {object}");
+            trials.push((what, Trial::Patch(patch.to_string()), object.address()));
+        }
     }
     for kind in [DEPLOYMENT, STATEFUL_SET] {
         // A Scale has no labels.
@@ -48,23 +62,30 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
 
 /// A backend, or a proxy before it, may have a limit on the size of a review. Few objects are larger than these.
 fn largest_config_maps<'a>(view: &View<'a>, hook: Hook) -> Vec<&'a Object> {
-    let mut maps = Vec::new();
-    if !hook.entry.items("rules").iter().any(|rule| webhook::covers(rule, "UPDATE", "configmaps")) {
-        return maps;
-    }
-    for namespace in hook.few_namespaces(view) {
-        for map in view.optionally(|| view.list(CONFIG_MAP, namespace)).unwrap_or_default() {
-            if hook.sees(view, "UPDATE", "configmaps", namespace, &map.labels()) {
-                maps.push(map);
-            }
-        }
-    }
+    let mut maps = nearby(view, hook, &CONFIG_MAP);
     let size = |map: &Object| -> usize {
         map.map("data").into_values().chain(map.map("binaryData").into_values()).map(str::len).sum()
     };
     maps.sort_by_cached_key(|map| Reverse(size(map)));
     maps.truncate(MOST_OF_A_KIND);
     maps
+}
+
+/// The objects whose updates it sees, in a few namespaces only, since a cluster has too many of these kinds.
+fn nearby<'a>(view: &View<'a>, hook: Hook, kind: &Kind) -> Vec<&'a Object> {
+    let resource = kind.resource();
+    let mut seen = Vec::new();
+    if !hook.entry.items("rules").iter().any(|rule| webhook::covers(rule, "UPDATE", &resource)) {
+        return seen;
+    }
+    for namespace in hook.few_namespaces(view) {
+        for object in view.optionally(|| view.list(kind.clone(), namespace)).unwrap_or_default() {
+            if hook.sees(view, "UPDATE", &resource, namespace, &object.labels()) {
+                seen.push(object);
+            }
+        }
+    }
+    seen
 }
 
 /// The objects of a kind for which it sees this write: those of the run's namespace first, and then the latest.

@@ -8,7 +8,7 @@ use crate::checks::mend::Flaw;
 use crate::plan::{Finding, Kind, Severity};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::{Json, Object};
-use crate::words::{excerpt, join, sample};
+use crate::words::{excerpt, join, pattern, sample};
 
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -99,6 +99,25 @@ fn missing_certificate<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'
     Some(Flaw::new(finding.advice("Have the certificate issued, or correct the name."), None))
 }
 
+/// Without the Secret that it checks clients against, a controller turns every request away.
+fn missing_login<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
+    let names_a_secret = pattern!(r"ingress\.kubernetes\.io/(auth|auth-tls|proxy-ssl)-secret$");
+    for (key, value) in ingress.map("metadata.annotations") {
+        let (home, name) = value.split_once('/').unwrap_or((scene.namespace, value));
+        if !names_a_secret.is_match(key) || home != scene.namespace {
+            continue;
+        }
+        if scene.view.if_recorded(|| scene.list(SECRET))?.iter().all(|secret| secret.name() != name) {
+            let summary = format!("{ingress} needs Secret {name}, which does not exist");
+            let finding = Finding::fault("route", ingress.reference(), summary)
+                .evidence([format!("its annotation {key} names it")])
+                .advice("Create the Secret, or correct the name.");
+            return Some(Flaw::new(finding, None));
+        }
+    }
+    None
+}
+
 /// Some controllers serve a class that is no object, and then they give the Ingress an address.
 fn missing_class<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
     let name = ingress.opt("spec.ingressClassName")?;
@@ -132,6 +151,7 @@ pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
     for ingress in ingresses.into_iter().flatten() {
         flaws.extend(missing_certificate(scene, ingress));
         flaws.extend(missing_class(scene, ingress));
+        flaws.extend(missing_login(scene, ingress));
         for backend in backends(ingress) {
             let port = backend["port"].get("name").unwrap_or(backend.at("port.number"));
             flaws.extend(leads_nowhere(scene, services, ingress, backend.text("name"), port));

@@ -131,6 +131,13 @@ fn entry<'a>(map: Field<'a>, key: &'a str, value: &'a Value) -> Field<'a> {
             Field { key: name, keep: setting(name), ..field }
         }
         _ if map.key == "binaryData" => field,
+        // An ingress controller is given the name of a Secret this way.
+        _ if map.key == "annotations"
+            && key.contains("ingress.kubernetes.io/")
+            && key.ends_with("-secret") =>
+        {
+            Field { key: "name", keep: Keep::Words, ..field }
+        }
         _ if ["annotations", "data"].contains(&map.key)
             && map.keep == Keep::Settings
             && value.is_string() =>

@@ -9,6 +9,7 @@ use super::logs::arguments_in;
 use super::{Field, Keep, rewrite, unknown_parts};
 use crate::site::Site;
 use crate::systems::destructive::is_destructive;
+use crate::systems::kubernetes::conditions::is_a_reason;
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
 use crate::systems::kubernetes::{Json, Object, container, intent, references};
 use crate::systems::{Answer, Request, Snapshot};
@@ -181,7 +182,7 @@ impl<'a> Needed<'a> {
             || (self.scripts.contains(key) && !is_configuration && text.contains(char::is_whitespace));
         is_code
             || (lock.name.matches(name) && lock_keys.any(|own| bare(own) == bare(key)))
-            || (status.name.matches(name) && is_state)
+            || (status.name.matches(name) && (is_state || is_a_reason(key)))
             || key == schema.version_key
             || (key.starts_with(before) && key.ends_with(after))
             // The standards that `webhook` is given, and a realm's export.

@@ -9,7 +9,7 @@ use super::workload::{job_failure, job_is_finished};
 use super::{Json, Object, budget, env, pod, quota, selector, webhook};
 use crate::plan::{Address, Condition, Field};
 use crate::systems::{Trial, View};
-use crate::words::{count, excerpt, sample};
+use crate::words::{count, excerpt, pattern, sample};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum State {
@@ -203,6 +203,11 @@ pub fn reported(object: &Object, words: &[String]) -> Vec<String> {
         .filter(|(_, value)| listed(value))
         .map(|(key, value)| format!("{key}: {value}"))
         .collect()
+}
+
+/// Whether a status object's key of this name says why.
+pub fn is_a_reason(key: &str) -> bool {
+    pattern!("(?i)^(message|reason|error|details?)$").is_match(key)
 }
 
 /// What would be lost or left hanging if the claim were deleted.

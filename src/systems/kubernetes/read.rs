@@ -110,6 +110,12 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
                 Ok(_) => Ok(Answer::Absent),
             };
         }
+        Trial::Patch(patch) => {
+            let patch = patch.parse().unwrap_or_default();
+            let call = Call::patch(object_url(target), "application/merge-patch+json", patch);
+            // The reply is the object, which may be a Secret.
+            return refusal(target, cluster.json(&call.query("dryRun", Some("All"))).await);
+        }
         Trial::Evict => {
             let eviction = json!({
                 "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": target.name},
