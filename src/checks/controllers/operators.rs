@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::progress::{OPERATOR_PATIENCE, is_at_rest};
+use super::stalled::status_written;
 use super::{Survey, is_custom, report};
 use crate::checks::finalizer::owner::{self, Owner};
 use crate::checks::scene::Case;
@@ -35,20 +36,23 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         }
     }
 
-    // Many kinds never get a status, so its absence is only a reason to look for their operator.
+    // Many kinds never get a status, and many edits change none. So each is only a reason to look for their operator.
     let mut kinds = BTreeSet::new();
     for object in reconciled {
-        if !is_custom(&object.kind)
-            || object.has("status")
-            || is_at_rest(object)
-            || !kinds.insert(&object.kind)
-        {
+        let sign = if !object.has("status") {
+            "has no status"
+        } else if status_written(object).is_some_and(|written| object.last_edited() > Some(written)) {
+            "has been edited since its status was written"
+        } else {
+            continue;
+        };
+        if !is_custom(&object.kind) || is_at_rest(object) || !kinds.insert(&object.kind) {
             continue;
         }
         if let Owner::Down(operator) = scene.view.if_recorded(|| owner::of_kind(scene.view, object))
             && !is_reported(plan, operator)
         {
-            let finding = stopped(operator).evidence([format!("it may write {object}, which has no status")]);
+            let finding = stopped(operator).evidence([format!("it may write {object}, which {sign}")]);
             report(plan, finding, None, survey.repairs)?;
         }
     }

@@ -1,6 +1,6 @@
 //! Controllers that say in a condition or a phase that they cannot do their work.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::progress::is_at_rest;
@@ -76,8 +76,6 @@ fn failed_phase(object: &Object) -> Option<Value> {
         .find(|phase| pattern!("(?i)failed|failure|error|degraded").is_match(phase))
         .or_else(|| failed_part(object.at("status")))
         .or(error.and(object.opt("status.failureReason").or(Some("Error"))))?;
-    let writes =
-        object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
     // Some operators keep a list of messages.
     let message = object
         .opt("status.message")
@@ -90,8 +88,14 @@ fn failed_phase(object: &Object) -> Option<Value> {
         );
     Some(json!({
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
-        "lastTransitionTime": writes.filter_map(|entry| entry.time("time")).max(),
+        "lastTransitionTime": status_written(object),
     }))
+}
+
+pub(super) fn status_written(object: &Object) -> Option<Timestamp> {
+    let writes =
+        object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
+    writes.filter_map(|entry| entry.time("time")).max()
 }
 
 /// The state of a task or a member that has failed, anywhere in a status but in its record of the past.

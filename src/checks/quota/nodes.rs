@@ -11,16 +11,21 @@ use crate::systems::kubernetes::quantity::Quantity;
 use crate::systems::kubernetes::quota::{self, Usage};
 use crate::systems::kubernetes::{Json, Object, pod};
 
-/// A Pod that asks for less than these, and for no particular Node, is taken to find one.
+/// Pods that ask for less than these between them, and for no particular Node, are taken to find one.
 const LARGE: [(&str, &str); 2] = [("cpu", "2"), ("memory", "4Gi")];
+
+/// A number of replicas may be mistyped, and to place more than this tells nothing new.
+const MOST_PLACED: usize = 1000;
 
 const APART: &str = "affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution";
 
 /// The doubt about a demand for Pods that would stay Pending.
 pub fn none_has_room(scene: &Scene, demand: &Demand) -> Option<String> {
     let spec = demand.pod.filter(|_| demand.count > 0)?;
-    let is_large =
-        LARGE.iter().any(|(resource, large)| Some(request(spec, resource)) >= Quantity::parse(large));
+    let wanted = demand.count.min(MOST_PLACED);
+    let is_large = LARGE
+        .iter()
+        .any(|(resource, large)| Some(request(spec, resource) * wanted) >= Quantity::parse(large));
     let is_choosy = spec.has("nodeSelector") || spec.has("affinity.nodeAffinity");
     if !is_large && !is_choosy && host_ports(spec).is_empty() && !keeps_its_distance(spec) {
         return None;
@@ -36,20 +41,45 @@ pub fn none_has_room(scene: &Scene, demand: &Demand) -> Option<String> {
         !host_ports(spec).is_disjoint(&host_ports(theirs))
             || (keeps_its_distance(spec) && theirs.at(APART) == spec.at(APART))
     };
-    let has_room = |node: &Object| {
-        if by_node.get(node.name()).into_iter().flatten().any(is_in_the_way) {
-            return false;
+    let is_one_to_a_node = !host_ports(spec).is_empty() || keeps_its_distance(spec);
+    let mut placed = 0;
+    for node in nodes.iter().filter(|node| symptoms::suits(node, spec)) {
+        let there = by_node.get(node.name()).map_or(&[][..], Vec::as_slice);
+        if !there.iter().any(is_in_the_way) {
+            placed += how_many_fit(spec, node, there, if is_one_to_a_node { 1 } else { wanted });
         }
-        LARGE.iter().all(|(resource, _)| {
-            let mut wanted = request(spec, resource);
-            for pod in by_node.get(node.name()).into_iter().flatten() {
-                wanted = wanted + request(pod.at("spec"), resource);
-            }
-            quota::amounts(node.at("status.allocatable")).get(*resource).is_none_or(|room| wanted <= *room)
-        })
-    };
-    (!nodes.iter().any(|node| symptoms::suits(node, spec) && has_room(node)))
-        .then(|| format!("No Node has room for a Pod of {}, so it may stay Pending.", demand.name))
+        if placed >= wanted {
+            return None;
+        }
+    }
+    Some(match placed {
+        0 => format!("No Node has room for a Pod of {}, so it may stay Pending.", demand.name),
+        _ => format!(
+            "The Nodes have room for only {placed} of the Pods that {} lacks, so some may stay Pending.",
+            demand.name
+        ),
+    })
+}
+
+/// How many Pods of this spec, up to `most`, the Node has room for beside those that are `there`.
+fn how_many_fit(spec: &Value, node: &Object, there: &[&Object], most: usize) -> usize {
+    let allocatable = quota::amounts(node.at("status.allocatable"));
+    let mut fewest = most;
+    for (resource, _) in LARGE {
+        let Some(room) = allocatable.get(resource) else { continue };
+        let each = request(spec, resource);
+        let mut taken = each;
+        for pod in there {
+            taken = taken + request(pod.at("spec"), resource);
+        }
+        let mut fitting = 0;
+        while fitting < fewest && taken <= *room {
+            fitting += 1;
+            taken = taken + each;
+        }
+        fewest = fitting;
+    }
+    fewest
 }
 
 fn request(spec: &Value, resource: &str) -> Quantity {

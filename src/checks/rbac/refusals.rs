@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::checks::scene::Case;
 use crate::checks::{Scene, network_errors};
 use crate::plan::{Access, Subject};
 use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING, SECRET};
 use crate::systems::kubernetes::{Json, Object, rbac, references};
-use crate::words::pattern;
+use crate::words::{excerpt, pattern};
 
 /// A client that is refused many things is refused for one reason; this bounds the reviews.
 const MOST_REVIEWS: usize = 20;
@@ -212,13 +212,37 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
                 format!("review the access of {account} to a path"),
                 format!("{evidence}. That takes a ClusterRoleBinding to a ClusterRole with the path in nonResourceURLs"),
             );
-        } else if let Some(evidence) = scene.ongoing_failure(case, changed, is_a_refusal) {
+        } else if let Some(evidence) = scene
+            .ongoing_failure(case, changed, is_a_refusal)
+            .or_else(|| refused_as_it_started(scene, case, changed, is_a_refusal))
+        {
             scene.view.cannot_see(
                 format!("tell which right {account} lacks"),
                 format!("{evidence}. Compare that with its Roles"),
             );
         }
     }
+}
+
+/// A program may ask only once, and go on without the answer. `changed` is when its rights last changed.
+fn refused_as_it_started(
+    scene: &Scene,
+    case: &Case,
+    changed: Option<Timestamp>,
+    is_a_refusal: impl Fn(&str) -> bool,
+) -> Option<String> {
+    const TIME_TO_START: SignedDuration = SignedDuration::from_mins(1);
+    let pod = case.workload.active_pods().max_by_key(|pod| pod.created())?;
+    for status in pod.items("status.containerStatuses") {
+        let Some(started) = status.time("state.running.startedAt") else { continue };
+        let log = scene.view.if_recorded(|| scene.view.timed_log(pod, status.text("name")));
+        for (time, line) in log.unwrap_or_default() {
+            if time.duration_since(started) < TIME_TO_START && Some(time) > changed && is_a_refusal(line) {
+                return Some(format!("{} logged as it started: {}", pod.name(), excerpt(line)));
+            }
+        }
+    }
+    None
 }
 
 pub fn says_refused(line: &str) -> bool {

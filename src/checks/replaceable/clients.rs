@@ -60,7 +60,7 @@ fn is_sticky(service: &Object) -> bool {
 
 /// By the annotations that ingress controllers and load balancers take, or by a path for WebSockets.
 fn keeps_connections(object: &Object) -> bool {
-    let lasts = pattern!("(?i)websocket|affinity|sticky|stickiness|session");
+    let lasts = pattern!("(?i)websocket|affinity|sticky|stickiness|session|hash-by|consistent.?hash");
     let is_long = |key: &str, value: &str| {
         key.contains("timeout")
             && value.trim_end_matches('s').parse().is_ok_and(|seconds: u64| seconds > LONGEST_REQUEST_SECONDS)

@@ -144,6 +144,10 @@ fn entry<'a>(map: Field<'a>, key: &'a str, value: &'a Value) -> Field<'a> {
         {
             Field { keep: setting(key), ..field }
         }
+        // A route's path may be all that it takes to call a hook.
+        _ if map.key == "paths" && key == "path" && map.keep == Keep::All => {
+            Field { keep: Keep::Words, ..field }
+        }
         // A controller's words, as in an event.
         _ if map.key == "conditions" && ["message", "reason", "type", "status"].contains(&key) => {
             Field { keep: Keep::All, ..field }
@@ -174,6 +178,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_routes_path_is_not_kept_whole() {
+        let rules = [json!({"http": {"paths": [{"path": "/hook/4be1c09d7a3f48e2", "pathType": "Exact"}]}})];
+        let ingress =
+            json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "spec": {"rules": rules}});
+        let mut narrowed = Vec::new();
+        rewrite(&ingress, &mut |field| {
+            if field.keep != Keep::All {
+                narrowed.push(field.key);
+            }
+            None
+        });
+        assert_eq!(narrowed, ["path"]);
+    }
 
     #[test]
     fn the_words_after_a_subcommand_for_logins_are_settings() {

@@ -93,7 +93,8 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
     let searched = futures::stream::iter(wanted).map(async |(pod, (container, previous))| {
         Ok(match read::log(cluster, &pod.address(), container, previous, lines, true).await {
             Ok(Answer::Text(log)) => {
-                Some((needles.search(pod.name(), container, previous, &log), log.lines().count() >= lines))
+                let sightings = needles.search(pod.name(), container, previous, &log);
+                Some((sightings, log.lines().count() >= lines, earlier::maybe_logged(pod, &holders, &log)))
             }
             Err(error) if error.code != Some(404) => return Err(error),
             _ => None,
@@ -102,8 +103,16 @@ pub(in crate::systems) async fn find(cluster: &Cluster, search: &LeakSearch, lin
     for result in searched.buffered(CONCURRENT_READS).collect::<Vec<_>>().await {
         match result {
             Ok(None) => {}
-            Ok(Some((sightings, is_cut))) => {
+            Ok(Some((sightings, is_cut, changed))) => {
                 leaks.logs += 1;
+                if let Some(secret) = changed
+                    && sightings.is_empty()
+                {
+                    leaks.unread.push((
+                        format!("search for the earlier values of {secret}"),
+                        "it has changed since a Pod that mounts it logged what reads like a key".into(),
+                    ));
+                }
                 // Programs print their configuration when they start.
                 if is_cut && sightings.is_empty() {
                     let what = format!("search the start of each log in {}", search.namespace);
