@@ -93,6 +93,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     doubts.extend(replaceable::takes_on_jobs(top, template));
     doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));
     doubts.extend(replaceable::held_by_clients(scene.view, top, template));
+    doubts.extend(replaceable::listed_by_hand(scene.view, &case.workload.pods));
     if !scene.view.is_scan() {
         doubts.extend(at_its_most(scene, top));
         doubts.extend(one_has_stopped_serving(scene, case));

@@ -42,16 +42,15 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
             object.name,
             survey.scene.namespace
         );
-        let finding = Finding::fault(
-            "fight",
-            object.reference(),
-            format!("{} fight over {object}", join(sides, " and ")),
-        )
-        .evidence([format!(
-            "{} undone in {}, to {}",
+        // A delete names no manager, and no field.
+        let rival = if sides.len() < 2 { " and another writer" } else { "" };
+        let summary = format!("{}{rival} fight over {object}", join(sides, " and "));
+        let fields = sample(fields);
+        let what = if fields.is_empty() { "the whole object" } else { &fields };
+        let finding = Finding::fault("fight", object.reference(), summary).evidence([format!(
+            "{} undone in {}, to {what}",
             count(undone, "write"),
-            seconds(length),
-            sample(fields)
+            seconds(length)
         )]);
         report(
             plan,

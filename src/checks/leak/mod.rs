@@ -310,7 +310,7 @@ fn workload(
                 sample(&stale)
             )
         }));
-        finding.advice = sightings.iter().any(|it| it.secret.is_none()).then(|| "It matches no Secret that was read. `--secrets-from NAMESPACE` reads those of another namespace.".into());
+        finding.advice = sightings.iter().all(|sighting| sighting.secret.is_none()).then(|| "It matches no Secret that was read. `--secrets-from NAMESPACE` reads those of another namespace.".into());
         step_id = plan.find(finding);
         sources.iter().for_each(|source| plan.blocks(&source.id, &step_id));
     }

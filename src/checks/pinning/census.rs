@@ -194,6 +194,7 @@ impl<'a> Census<'a> {
                 .why_chosen(workload)
                 .or_else(|| replaceable::takes_on_jobs(workload, template(workload)))
                 .or_else(|| replaceable::held_by_clients(view, workload, template(workload)))
+                .or_else(|| replaceable::listed_by_hand(view, &group.pods))
                 .or_else(|| replaceable::work_in_hand(view, template(workload), &group.pods))
                 .or_else(|| {
                     // Settings that a chart gives to all its workloads say nothing about one.

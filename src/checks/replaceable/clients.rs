@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::checks::wiring::routes::{self, INGRESS};
 use crate::systems::kubernetes::kinds::SERVICE;
-use crate::systems::kubernetes::{Json, Object, service};
+use crate::systems::kubernetes::{Json, Object, service, webhook};
 use crate::systems::{Request, View};
 use crate::words::pattern;
 
@@ -40,6 +40,29 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
             .or_else(|| beside_it(INGRESS).filter(leads_to_it).find(|ingress| keeps_connections(ingress)))
         {
             return Some(format!("Through {way}, clients hold on to one Pod of {workload}."));
+        }
+    }
+    None
+}
+
+/// A Service with no selector keeps the addresses that it was given, and a new Pod has another.
+pub fn listed_by_hand(view: &View, pods: &[&Object]) -> Option<String> {
+    if view.is_scan() {
+        return None;
+    }
+    let namespace = pods.first()?.namespace();
+    let services = view.if_recorded(|| view.objects(Request::list(SERVICE, view.namespace())))?;
+    for service in services.iter().filter(|service| service.namespace() == namespace) {
+        if service::selects_pods(service) || service.has("spec.externalName") {
+            continue;
+        }
+        let slices = view.if_recorded(|| webhook::slices(view, &service.address())).unwrap_or_default();
+        let endpoints = slices.iter().flat_map(|slice| slice.items("endpoints"));
+        let addresses: Vec<&str> = endpoints.flat_map(|endpoint| endpoint.strings("addresses")).collect();
+        if let Some(pod) = pods.iter().find(|pod| addresses.contains(&pod.text("status.podIP"))) {
+            return Some(format!(
+                "{service} has no selector and lists the address of {pod}, which a new Pod would not have."
+            ));
         }
     }
     None

@@ -89,7 +89,7 @@ pub const VOLUMES: Need = Need::read(
 pub const CLIENTS: Need = Need::read(
     Namespace,
     "list",
-    "services ingresses.networking.k8s.io",
+    "services endpointslices.discovery.k8s.io ingresses.networking.k8s.io",
     "Whether clients hold on to one Pod.",
 );
 

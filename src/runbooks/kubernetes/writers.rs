@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::needs;
 use super::target::{self, Named};
+use crate::checks::wiring::routes::INGRESS;
 use crate::checks::writers::{self, Options};
 use crate::engine::Runbook;
 use crate::error::Result;
@@ -15,7 +16,8 @@ use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::Object;
 use crate::systems::kubernetes::kinds::{
-    CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, NETWORK_POLICY, ROLE_BINDING, SERVICE, STATEFUL_SET,
+    AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, LIMIT_RANGE, NETWORK_POLICY,
+    QUOTA, ROLE, ROLE_BINDING, SECRET, SERVICE, STATEFUL_SET,
 };
 
 pub const NEEDS: &[Need] = &[
@@ -49,6 +51,9 @@ pub const NEEDS: &[Need] = &[
 /// What people edit by hand.
 const USUAL: [Kind; 8] =
     [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, CONFIG_MAP, SERVICE, ROLE_BINDING, NETWORK_POLICY];
+
+/// A watch also covers these. Who could write them would make a long list, and seldom a useful one.
+const ALSO_WATCHED: [Kind; 7] = [AUTOSCALER, DISRUPTION_BUDGET, INGRESS, LIMIT_RANGE, QUOTA, ROLE, SECRET];
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "What to check")]
@@ -110,11 +115,12 @@ impl Runbook for Writers {
             }
             None => {
                 let home = target::home(view)?;
-                let all = USUAL.into_iter().flat_map(|kind| view.list(kind, home).unwrap_or_default());
-                (
-                    all.collect(),
-                    Watch { kinds: USUAL.to_vec(), namespace: Some(home.to_owned()), name: None, seconds },
-                )
+                let mut kinds = USUAL.to_vec();
+                if seconds > 0 {
+                    kinds.extend(ALSO_WATCHED);
+                }
+                let all = kinds.iter().flat_map(|kind| view.list(kind.clone(), home).unwrap_or_default());
+                (all.collect(), Watch { kinds, namespace: Some(home.to_owned()), name: None, seconds })
             }
         };
         writers::check(
