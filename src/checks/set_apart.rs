@@ -60,6 +60,7 @@ impl<'a> Peers<'a> {
         let reads = view.track();
         is_called_off(view, job)
             .or_else(|| destroys_data(view, job))
+            .or_else(|| makes_up_data(job))
             .or_else(|| writes_to_people(job))
             .or_else(|| repair::unread(&reads.unanswered()))
     }
@@ -173,6 +174,12 @@ fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
         }
     }
     None
+}
+
+fn makes_up_data(job: &Object) -> Option<String> {
+    let word = pattern!(r"\b(demo|dummy|fake|mock|sample|fixtures?|test-?data)\b").find(job.name())?.as_str();
+    let is_its_own = !job.namespace().unwrap_or_default().contains(word);
+    is_its_own.then(|| format!("By the word {word} in its name, {job} may put made-up data among the real."))
 }
 
 fn writes_to_people(job: &Object) -> Option<String> {

@@ -98,6 +98,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
         doubts.extend(at_its_most(scene, top));
         doubts.extend(one_has_stopped_serving(scene, case));
         doubts.extend(fails_its_callers(scene, case));
+        doubts.extend(replaceable::called_by_address(scene, case));
     }
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))

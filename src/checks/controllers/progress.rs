@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::{Survey, WORKLOADS, operators, report};
 use crate::checks::scene::{Case, last_seen};
-use crate::checks::{Scene, restart, rollback};
+use crate::checks::{Scene, restart, rollback, symptoms};
 use crate::error::Result;
 use crate::plan::{Finding, Kind, Plan, Severity};
 use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, EVENT, POD, STATEFUL_SET};
@@ -215,6 +215,18 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
                 None,
                 survey.repairs,
             )?;
+            continue;
+        }
+        if !scene.view.is_scan()
+            && let Some(pod) = symptoms::slow_to_stop(scene, case)
+        {
+            let summary = format!("{top} has no Ready Pod, and makes none until {pod} has stopped");
+            let grace =
+                SignedDuration::from_secs(pod.int("metadata.deletionGracePeriodSeconds").unwrap_or(0));
+            let finding = Finding::fault("rollout", top.reference(), summary)
+                .evidence([format!("its grace period is {}", age(grace))])
+                .advice("Find out what its preStop hook or its program waits for. To delete it with a shorter --grace-period cuts that off.");
+            report(plan, finding, None, survey.repairs)?;
             continue;
         }
         // Without its ReplicaSets, each Pod of a Deployment would seem to be an old one.

@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
+use crate::checks::Scene;
+use crate::checks::scene::Case;
 use crate::checks::wiring::routes::{self, INGRESS};
 use crate::systems::kubernetes::kinds::SERVICE;
-use crate::systems::kubernetes::{Json, Object, service, webhook};
+use crate::systems::kubernetes::{Json, Object, container, service, webhook};
 use crate::systems::{Request, View};
 use crate::words::pattern;
 
@@ -66,6 +68,21 @@ pub fn listed_by_hand(view: &View, pods: &[&Object]) -> Option<String> {
         }
     }
     None
+}
+
+/// The same for another workload that has a Pod's address in its command or its variables.
+pub fn called_by_address(scene: &Scene, case: &Case) -> Option<String> {
+    let addresses: Vec<&str> =
+        case.workload.active_pods().filter_map(|pod| pod.opt("status.podIP")).collect();
+    let has_one = |text: &str| {
+        let mut written = pattern!(r"[0-9]+(\.[0-9]+){3}").find_iter(text);
+        written.any(|address| addresses.contains(&address.as_str()))
+    };
+    let caller = scene.cases.iter().find(|other| container::literals(other.workload.spec()).any(has_one))?;
+    Some(format!(
+        "{} has the address of a Pod of {}, which a new Pod would not have.",
+        caller.workload.id, case.workload.id
+    ))
 }
 
 fn is_sticky(service: &Object) -> bool {

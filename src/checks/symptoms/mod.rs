@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use history::runs_the_same_but_for;
 pub use nodes::suits;
+pub use outage::slow_to_stop;
 pub use schedules::{fruitless_schedules, refused_schedules, standing_refusal};
 
 use super::draft::Gate;
@@ -241,6 +242,9 @@ fn verdict(scene: &Scene, case: &Case, explained: bool) -> Option<(Severity, Str
             return fault(format!("{id} has no Ready Pod until a new one has started"));
         }
         return Some((Severity::Warning, format!("{id} is still starting")));
+    }
+    if let Some(pod) = outage::slow_to_stop(scene, case) {
+        return fault(format!("{id} has no Ready Pod, and makes none until {pod} has stopped"));
     }
     let short_of = |pods| format!("{id} is short of {}, and nothing says why", count(pods, "Pod"));
     match outage::overdue_pods(scene, case) {

@@ -29,14 +29,20 @@ pub fn overdue_pods(scene: &Scene, case: &Case) -> usize {
     if objects.filter_map(last_change).any(is_recent) { 0 } else { missing }
 }
 
+/// The Pod that has to stop before its controller makes another, if that has kept it waiting.
+pub fn slow_to_stop<'a>(scene: &Scene, case: &Case<'a>) -> Option<&'a Object> {
+    let top = case.workload.top;
+    let waits = top.kind == STATEFUL_SET || top.text("spec.strategy.type") == "Recreate";
+    if !waits || case.workload.active_pods().any(pod::is_ready) || overdue_pods(scene, case) == 0 {
+        return None;
+    }
+    case.workload.pods.iter().copied().find(|pod| pod.is_terminating())
+}
+
 fn last_change(object: &Object) -> Option<Timestamp> {
     let conditions =
         object.items("status.conditions").iter().filter_map(|condition| condition.time("lastTransitionTime"));
-    conditions
-        .chain(object.last_written())
-        .chain(object.created())
-        .chain(object.time("metadata.deletionTimestamp"))
-        .max()
+    conditions.chain(object.last_written()).chain(object.created()).chain(object.deleted()).max()
 }
 
 /// Whether it has no Ready Pod although it is neither new nor in a rollout.

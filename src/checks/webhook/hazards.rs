@@ -1,18 +1,23 @@
 //! What is not blocking writes now, and makes the next outage worse or a repair useless.
 
+use std::collections::BTreeSet;
+
 use super::hook::Hook;
 use super::{Options, Outage};
 use crate::checks::Scene;
 use crate::checks::repair::{Basis, Motive, Repair};
 use crate::plan::{Change, Condition, Field, Finding, Plan, Risk, Step};
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::CONFIG_MAP;
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, MUTATING_WEBHOOKS};
 use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::{Json, container, env, service};
 
 /// Leader election gives up on a renewal after five seconds.
 const LEASE_PATIENCE: i64 = 5;
 const SHORT_TIMEOUT: i64 = 3;
+
+/// The most that one entry may be given. The API server gives a whole write four seconds more, and many clients less.
+const LONGEST_WAIT: i64 = 30;
 
 pub fn structure(view: &View, hook: &Hook, options: &Options, plan: &mut Plan) {
     let warn = |check, summary: String| Finding {
@@ -56,13 +61,53 @@ pub fn structure(view: &View, hook: &Hook, options: &Options, plan: &mut Plan) {
     }
 }
 
-/// An outage of webhooks that fail open. One that hangs can still cost the control plane its leases.
-pub fn failing_open(view: &View, outage: &Outage, plan: &mut Plan) {
+/// How long a write that this entry gates waits for those that hang. Mutating ones are called in turn, and the others all at once.
+fn total_wait(hook: &Hook, outages: &[Outage]) -> i64 {
+    let resources = |hook: &Hook| -> BTreeSet<String> {
+        let rules = hook.entry.items("rules").iter();
+        rules.flat_map(|rule| rule.strings("resources")).map(str::to_owned).collect()
+    };
+    let own = resources(hook);
+    let mut in_turn = 0;
+    let mut at_once = 0;
+    let hanging = outages.iter().filter(|outage| outage.failure == super::Failure::Hangs);
+    for other in hanging.flat_map(|outage| &outage.hooks) {
+        if own.is_disjoint(&resources(other)) {
+            continue;
+        }
+        if other.config.kind == MUTATING_WEBHOOKS {
+            in_turn += timeout(other);
+        } else {
+            at_once = timeout(other).max(at_once);
+        }
+    }
+    in_turn + at_once
+}
+
+fn timeout(hook: &Hook) -> i64 {
+    hook.entry.int("timeoutSeconds").unwrap_or(10).min(LONGEST_WAIT)
+}
+
+/// An outage of webhooks that fail open, among `all` such. One that hangs can still cost the control plane its leases, or
+/// a write its time.
+pub fn failing_open(view: &View, outage: &Outage, all: &[Outage], plan: &mut Plan) {
     for hook in &outage.hooks {
-        let seconds = hook.entry.int("timeoutSeconds").unwrap_or(10);
+        let seconds = timeout(hook);
         let on_leases =
             hook.sees(view, "UPDATE", "leases.coordination.k8s.io", "kube-system", &Labels::new());
-        if outage.failure != super::Failure::Hangs || !on_leases || seconds < LEASE_PATIENCE {
+        let hangs = outage.failure == super::Failure::Hangs;
+        let costs_leases = hangs && on_leases && seconds >= LEASE_PATIENCE;
+        let wait = total_wait(hook, all);
+        if hangs && !costs_leases && wait >= LONGEST_WAIT {
+            let summary =
+                format!("Webhook {} hangs, so writes wait {wait} seconds in all and time out", hook.name());
+            let finding = Finding::fault("timeout", hook.config.reference(), summary)
+                .evidence(outage.evidence.clone())
+                .advice("Repair its backend, or lower the timeoutSeconds of the entries that hang.");
+            plan.find(Finding { id: format!("timeout:{}", hook.name()), ..finding });
+            continue;
+        }
+        if !costs_leases {
             let summary =
                 format!("Webhook {} cannot be called and fails open, so it checks nothing", hook.name());
             let finding = Finding::warning("unenforced", hook.config.reference(), summary)

@@ -140,7 +140,7 @@ pub fn check<'a>(
     let (blocking, open): (Vec<Outage>, Vec<Outage>) =
         outages.into_iter().partition(|it| it.hooks[0].fails_closed());
     for outage in open.iter().filter(|outage| outage.hooks.iter().any(is_chosen)) {
-        hazards::failing_open(view, outage, &mut plan);
+        hazards::failing_open(view, outage, &open, &mut plan);
     }
 
     let mut namespaces = BTreeSet::from_iter(view.namespace());

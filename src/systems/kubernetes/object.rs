@@ -166,6 +166,12 @@ impl Object {
         self.has("metadata.deletionTimestamp")
     }
 
+    /// When it was asked to go. Its `deletionTimestamp` is the end of its grace period, which may be a day off.
+    pub fn deleted(&self) -> Option<Timestamp> {
+        let grace = self.int("metadata.deletionGracePeriodSeconds").unwrap_or(0);
+        self.time("metadata.deletionTimestamp")?.checked_sub(jiff::SignedDuration::from_secs(grace)).ok()
+    }
+
     /// The owner reference that is marked as the controller.
     pub fn controller(&self) -> Option<&Value> {
         self.items("metadata.ownerReferences").iter().find(|owner| owner.is("controller"))

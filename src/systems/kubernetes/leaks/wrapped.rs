@@ -12,7 +12,27 @@ use crate::words::pattern;
 
 /// Each line that it returns starts as the first of its rows does, with the time.
 pub fn unwrapped(log: &str, keys: &Fragments) -> Vec<String> {
-    [dumps_in(log), wrapped_base64_in(log), wrapped_keys_in(log, keys), compressed_in(log)].concat()
+    [dumps_in(log), wrapped_base64_in(log), wrapped_keys_in(log, keys), compressed_in(log), announced_in(log)]
+        .concat()
+}
+
+/// A banner says that a password follows, and has it on a line of its own. Each becomes a setting.
+fn announced_in(log: &str) -> Vec<String> {
+    let announces =
+        pattern!(r"(?i)\b(password|passphrase|api.?key|(root|admin|access) token)\b[^:]{0,60}:\s*$");
+    let mut lines = Vec::new();
+    let mut is_due = false;
+    for row in log.lines() {
+        let (time, text) = row.split_once(' ').unwrap_or((row, ""));
+        if text.trim().is_empty() {
+            continue;
+        }
+        if is_due && !text.trim().contains(' ') {
+            lines.push(format!("{time} password={}", text.trim()));
+        }
+        is_due = announces.is_match(text);
+    }
+    lines
 }
 
 /// What each message says that was compressed with gzip or zlib, and logged as base64. One that is cut short gives its start.

@@ -119,7 +119,8 @@ impl Needles {
                 hits.insert(None, true);
             }
             for (secret, encoded) in hits {
-                let encoded = encoded || was_packed;
+                // What is known only by its form is as sure in rows as on one line.
+                let encoded = encoded || (was_packed && secret.is_some());
                 let sighting = found.entry(secret).or_insert_with(|| Sighting {
                     pod: pod.to_owned(),
                     container: container.to_owned(),

@@ -197,6 +197,8 @@ fn a_token_that_is_in_no_secret_is_known_by_its_form() {
         ),
         ("PUT https://files.example/exports?sp=rw&sig=REDACTED".to_owned(), false),
         ("AccountName=exports;AccountKey=vT7qLm29xKp4Rz==".to_owned(), true),
+        ("t Use this password to proceed:\nt \nt 9f3c1ab47de0482c95b6e1d07a3f5c28".to_owned(), true),
+        ("t The password is kept in this file:\nt /run/secrets/vT7qLm29xKp4Rz".to_owned(), false),
         ("+ rabbitmqctl add_user app vT7qLm29xKp4Rz".to_owned(), true),
         ("+ lftp -u reports,vT7qLm29xKp4Rz files".to_owned(), true),
         ("> Authorization: Bearer [REDACTED]".to_owned(), false),
