@@ -42,6 +42,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         doubts.extend(is_a_forward_proxy(case, need));
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(guarded_by_its_name(case, need));
+        doubts.extend(has_one_of_its_own(scene, case, need));
         doubts.extend(is_being_worked_on(scene, need));
         doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));
@@ -118,6 +119,18 @@ fn guarded_by_its_name(case: &Case, need: &Need) -> Option<String> {
     let word = is_guarded.find(need.hosts.first()?)?.as_str();
     (!case.workload.id.name.contains(word))
         .then(|| format!("By the word {word}, {} is not for everyone.", need.what))
+}
+
+/// Beside a `blog-db`, the policy may be all that keeps `blog` from `orders-db`, whose address was copied by mistake.
+fn has_one_of_its_own(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
+    let caller = &case.workload.id;
+    let (_, sort) = need.hosts.first()?.rsplit_once('-')?;
+    let own_name = format!("{}-{sort}", caller.name);
+    let own = scene.list(SERVICE)?.iter().find(|service| service.name() == own_name)?;
+    let called = calls::of(scene, case.workload.spec()).services;
+    (!need.is_dns && called.iter().all(|call| call.service.uid() != own.uid())).then(|| {
+        format!("{own} is named for {caller}, which may be meant to call that and not {}.", need.what)
+    })
 }
 
 /// The policy may be all that keeps a caller with an old address from writing there.

@@ -55,16 +55,19 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
             called.iter().map(|service| service.last_written()).fold(last_local_change, Option::max);
         let Some(evidence) = scene.ongoing_failure(case, changed, is_a_failed_call) else { continue };
         let id = &case.workload.id;
+        let advice = if pattern!(r"\$\(\w+\)").is_match(&evidence) {
+            "A variable in that address was not expanded. `$(NAME)` works only for one that is defined before it."
+        } else {
+            "No name or port explains it. Check the NetworkPolicies at both ends, the Service's traffic policy, the address \
+             that the server binds to, and whether both ends use TLS."
+        };
         let finding = Finding::fault(
             "unreachable",
             id.clone(),
             format!("{id} keeps failing in its calls to a Service"),
         )
         .evidence([evidence])
-        .advice(
-            "No name or port explains it. Check the NetworkPolicies at both ends, the Service's traffic \
-                 policy, the address that the server binds to, and whether both ends use TLS.",
-        );
+        .advice(advice);
         flaws.push(Flaw::new(finding, Some(index)));
     }
     flaws

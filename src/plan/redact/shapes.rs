@@ -15,7 +15,7 @@ pub fn names_a_secret(name: &str) -> bool {
         "_(NAME|NAMES|NAMESPACE|FILE|PATH|DIR|REF|URL|URI|ENDPOINT|ID|ARN|TYPE|HEADER|TTL|TIMEOUT|SECONDS|LENGTH|EXPIRY|ENABLED|REQUIRED|HOST|PORT)$"
     );
     let kind_of_key = pattern!(
-        r"(?i)(master|licen[cs]e|account|client|integration|hmac|auth|(^|[-_.])app)[-_.]?key(-data)?$|(^|[-_.])pw$|erlang[-_.]?cookie$|(snmp\w*|(^|[-_.])r[ow])[-_.]?community([-_.]?string)?$|(^|[-_.])(psk|pin)$|pre.?shared.?key$"
+        r"(?i)(master|licen[cs]e|account|client|integration|hmac|auth|(^|[-_.])app)[-_.]?key(-data)?$|(^|[-_.]|bind|root|admin|db|user)pw$|erlang[-_.]?cookie$|(snmp\w*|(^|[-_.])r[ow])[-_.]?community([-_.]?string)?$|(^|[-_.])(psk|pin)$|pre.?shared.?key$"
     );
     // In a variable's name these words mean a credential. In prose or in a manifest they seldom do.
     let variable =

@@ -50,6 +50,7 @@ const CARRIERS: &[&str] = &[
     "REDIS_AUTH=@@",
     "RABBITMQ_ERLANG_COOKIE=@@",
     "SNMP_COMMUNITY=@@",
+    "LDAP_BINDPW=@@",
     "WIREGUARD_PSK=@@",
     "OTEL_EXPORTER_OTLP_HEADERS=x-team=@@",
     "agent -token @@",
