@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
@@ -14,7 +16,7 @@ use crate::systems::kubernetes::kinds::{
     STATEFUL_SET,
 };
 use crate::systems::kubernetes::{Json, Object, container, intent, references, stage, workload};
-use crate::words::{join, pattern};
+use crate::words::pattern;
 
 /// The workloads that a run has read, with how many of a namespace's have each mark.
 pub struct Peers<'a> {
@@ -89,6 +91,9 @@ impl<'a> Peers<'a> {
                 "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
             ));
         }
+        if let Some(doubt) = self.drops_its_guard(workload).or_else(|| self.shares_an_identity(workload)) {
+            return Some(doubt);
+        }
         if let Some(doubt) = of_another_stage(view, workload) {
             return Some(doubt);
         }
@@ -104,6 +109,41 @@ impl<'a> Peers<'a> {
         let is_its_own = |mark: &Mark| self.bearers[&(workload.namespace(), *mark)] == 1;
         let (key, _) = marks(workload).into_iter().find(is_its_own)?;
         Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
+    }
+
+    /// A rollout that is held up may be one that should never have been started.
+    fn drops_its_guard(&self, workload: &Object) -> Option<String> {
+        let lets_anyone_in = pattern!(
+            r"(?i)^(\w*(auth(n|z|entication)?|login)_(enabled|required)|(enable|require)_auth\w*)=(false|0|no|off)$|^((disable|skip|bypass|no)_auth\w*|\w*auth_disabled)=(true|1|yes|on)$"
+        );
+        let running = variables(self.pods.get(&workload.reference())?.at("spec"));
+        let is_new = |variable: &&String| lets_anyone_in.is_match(variable) && !running.contains(variable);
+        let wanted = variables(references::spec(workload));
+        let variable = wanted.iter().find(is_new)?;
+        Some(format!("The new Pods of {workload} would have {variable}, which those that run have not."))
+    }
+
+    /// Two clients under one slot or ID take each other's messages, or keep throwing each other out.
+    fn shares_an_identity(&self, workload: &Object) -> Option<String> {
+        let is_for_one =
+            pattern!(r"(^|_)(SLOT(_NAME)?|SERVER_ID|NODE_ID|CONSUMER_NAME|DURABLE_NAME|MQTT_CLIENT_ID)=[^$]");
+        for variable in
+            variables(references::spec(workload)).iter().filter(|variable| is_for_one.is_match(variable))
+        {
+            let has_it_too = |other: &&&Object| {
+                other.namespace() == workload.namespace()
+                    && other.uid() != workload.uid()
+                    && self.pods.contains_key(&other.reference())
+                    && variables(references::spec(other)).contains(variable)
+            };
+            if let Some(other) = self.workloads.values().find(has_it_too) {
+                let name = variable.split('=').next().unwrap_or_default();
+                return Some(format!(
+                    "{other} runs with the same {name} as {workload}, which is for one client."
+                ));
+            }
+        }
+        None
     }
 
     /// What it lacks may be all that keeps it from deleting things, or from doing again what has been done.
@@ -129,6 +169,12 @@ impl<'a> Peers<'a> {
         }
         repair::unread(&reads.unanswered())
     }
+}
+
+/// Each as `NAME=value`.
+fn variables(spec: &Value) -> Vec<String> {
+    let all = container::all(spec).flat_map(|each| each.items("env"));
+    all.map(|variable| format!("{}={}", variable.text("name"), variable.text("value"))).collect()
 }
 
 /// To suspend a CronJob does not stop the Job that it has made, though that is often what is meant.
@@ -157,14 +203,10 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
 fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
     let namespace = workload.namespace()?;
     let spec = references::spec(workload);
+    let variables = variables(spec).join("\n");
     for each in container::all(spec) {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         let command = container::argv(each).join(" ");
-        let variables = each
-            .items("env")
-            .iter()
-            .map(|variable| format!("{}={}", variable.text("name"), variable.text("value")));
-        let variables = join(variables, "\n");
         let mut texts = files.iter().map(|file| file.text).chain([variables.as_str(), command.as_str()]);
         // Many servers clear a cache or a lock file as they start.
         if texts.any(|text| is_destructive(text) || (workload.kind == JOB && clears_a_folder(text))) {

@@ -122,7 +122,8 @@ impl Veil<'_> {
     fn log(&self, text: &str) -> String {
         let mut veiled = String::new();
         for line in self.redactor.mask(text).split_inclusive('\n') {
-            let keys = harmless::keys_in(line, self.redactor);
+            let mut keys = harmless::keys_in(line);
+            keys.retain(|key| !self.redactor.is_public(&line[key.clone()]));
             veiled +=
                 &replace_parts(line, keys, |key| format!("__{}", self.fingerprint(line[key].as_bytes())));
         }

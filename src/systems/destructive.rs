@@ -12,11 +12,16 @@ pub fn is_destructive(script: &str) -> bool {
         | \bliquibase\b[^\n;&|]*\ (drop-?[aA]ll|rollback) | manage\.py\ flush | \bdropDatabase\b | --(drop|force-reset|delete)\b
         | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall"
     );
+    let loads_a_dump = pattern!(
+        r"(?x) \b([bx]?zcat|zstdcat|gunzip|gzip|pg_dump(all)?|mysqldump)\b[^\n;&]*\|\s*(mysql|mariadb|psql)\b
+        | \b(mysql|mariadb|psql)\b[^\n;|&]*(<|\s-f)\s*\S*(dump|backup) | \bmongorestore\b"
+    );
     let is_set_to = pattern!(
         r"(?i)(ddl.auto|schema.generation\S*)\W{1,4}(create|drop)|\b\w*(drop|reset|wipe|purge|recreate).?(db|database|schema|tables?|data|all)\w*\W{1,4}(true|1|yes)\b"
     );
     empties_a_database.is_match(script)
         || takes_back.is_match(script)
+        || loads_a_dump.is_match(script)
         || is_set_to.is_match(script)
         || overwrites_every_row(script)
 }
@@ -45,6 +50,8 @@ mod tests {
             "psql -c 'DROP TABLE a'",
             "SPRING_JPA_HIBERNATE_DDL_AUTO=create-drop",
             "RESET_DB_ON_START=true",
+            "zcat /old/orders.sql.gz | mysql -h orders-db orders",
+            "psql -h db -f /backups/shop.sql",
             "psql -c 'UPDATE customers SET email = NULL; SELECT 1 WHERE true'",
             "psql -c 'select pg_promote()'",
         ] {
@@ -56,6 +63,8 @@ mod tests {
             "rails db:migrate",
             "ddl-auto: validate",
             "RESET_DB=false",
+            "psql -h db -f /migrations/up.sql",
+            "pg_dump shop | gzip > /backups/shop.sql.gz",
             "psql -c 'UPDATE jobs SET done = true WHERE id = 7'",
         ] {
             assert!(!is_destructive(script), "{script}");

@@ -25,7 +25,7 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
             continue;
         }
         if case.workload.active_pods().any(pod::is_ready) {
-            if let Some(finding) = keeps_failing(scene, case) {
+            if let Some(finding) = keeps_failing(scene, case).or_else(|| has_given_up(scene, case)) {
                 report(plan, finding, None, survey.repairs)?;
             }
         } else if is_named_as_one(top)
@@ -108,6 +108,26 @@ fn keeps_failing<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Finding> {
         "Repair what the log names. If it is refused, `triage rolebinding -n {}` goes on from here.",
         scene.namespace
     )))
+}
+
+/// A thread can die and leave its process running. Then the log ends there.
+fn has_given_up(scene: &Scene, case: &Case) -> Option<Finding> {
+    let top = case.workload.top;
+    if !is_named_as_one(top) {
+        return None;
+    }
+    let pod = case.workload.active_pods().find(|pod| pod::is_ready(pod))?;
+    let log =
+        scene.view.if_recorded(|| scene.view.timed_log(pod, pod.at("spec.containers")[0].text("name")))?;
+    let (_, last) = log.last()?;
+    let is_the_end =
+        pattern!(r"\b(CRITICAL|FATAL)\b|(?i:(thread|loop|watcher|informer) (has )?(died|exited|crashed))");
+    let summary = format!("{top} is Ready, and by the end of its log has stopped working");
+    is_the_end.is_match(last).then(|| {
+        Finding::fault("operator", top.reference(), summary)
+            .evidence([format!("{} logs: {}", pod.name(), excerpt(last))])
+            .advice("Repair what the log names, and replace its Pod.")
+    })
 }
 
 pub(super) fn is_reported(plan: &Plan, operator: &Object) -> bool {

@@ -81,7 +81,9 @@ pub fn fruitless_schedules(scene: &Scene, plan: &Plan) -> Vec<Finding> {
 
 /// Each CronJob that has not run since it was refused, with the refusal.
 pub fn refused_schedules<'a>(scene: &Scene<'a>) -> Vec<(&'a Object, &'a str)> {
-    let is_of_a_schedule = |event: &&Object| event["involvedObject"]["kind"] == *CRON_JOB.name;
+    let is_of_a_schedule = |event: &&Object| {
+        event["involvedObject"]["kind"] == *CRON_JOB.name && event.text("reason") == "FailedCreate"
+    };
     let mut refused = Vec::new();
     if !scene.events.values().flatten().any(is_of_a_schedule) {
         return refused;

@@ -61,8 +61,8 @@ pub fn structure(view: &View, hook: &Hook, options: &Options, plan: &mut Plan) {
     }
 }
 
-/// How long a write that this entry gates waits for those that hang. Mutating ones are called in turn, and the others all at once.
-fn total_wait(hook: &Hook, outages: &[Outage]) -> i64 {
+/// How long a write that this entry gates waits if these hang. Mutating ones are called in turn, and the others all at once.
+fn total_wait<'h>(hook: &Hook, hanging: impl Iterator<Item = &'h Hook<'h>>) -> i64 {
     let resources = |hook: &Hook| -> BTreeSet<String> {
         let rules = hook.entry.items("rules").iter();
         rules.flat_map(|rule| rule.strings("resources")).map(str::to_owned).collect()
@@ -70,8 +70,7 @@ fn total_wait(hook: &Hook, outages: &[Outage]) -> i64 {
     let own = resources(hook);
     let mut in_turn = 0;
     let mut at_once = 0;
-    let hanging = outages.iter().filter(|outage| outage.failure == super::Failure::Hangs);
-    for other in hanging.flat_map(|outage| &outage.hooks) {
+    for other in hanging {
         if own.is_disjoint(&resources(other)) {
             continue;
         }
@@ -82,6 +81,16 @@ fn total_wait(hook: &Hook, outages: &[Outage]) -> i64 {
         }
     }
     in_turn + at_once
+}
+
+/// An entry that fails open need not be seen to answer, unless it could make a write time out among `all` the entries.
+pub fn note_if_unheard(view: &View, hook: &Hook, all: &[Hook]) {
+    let failing_open = all.iter().filter(|other| !other.fails_closed());
+    if total_wait(hook, failing_open) >= LONGEST_WAIT
+        && let Some(backend) = hook.backend()
+    {
+        view.if_recorded(|| view.knock(&backend));
+    }
 }
 
 fn timeout(hook: &Hook) -> i64 {
@@ -97,7 +106,8 @@ pub fn failing_open(view: &View, outage: &Outage, all: &[Outage], plan: &mut Pla
             hook.sees(view, "UPDATE", "leases.coordination.k8s.io", "kube-system", &Labels::new());
         let hangs = outage.failure == super::Failure::Hangs;
         let costs_leases = hangs && on_leases && seconds >= LEASE_PATIENCE;
-        let wait = total_wait(hook, all);
+        let hanging = all.iter().filter(|other| other.failure == super::Failure::Hangs);
+        let wait = total_wait(hook, hanging.flat_map(|other| &other.hooks));
         if hangs && !costs_leases && wait >= LONGEST_WAIT {
             let summary =
                 format!("Webhook {} hangs, so writes wait {wait} seconds in all and time out", hook.name());

@@ -9,7 +9,7 @@ use crate::checks::mend::Flaw;
 use crate::checks::{Scene, calls, network_errors};
 use crate::plan::{Finding, Severity};
 use crate::systems::kubernetes::kinds::SERVICE;
-use crate::systems::kubernetes::{Json, Object, pod};
+use crate::systems::kubernetes::{Json, Object, container, pod};
 use crate::words::pattern;
 
 /// A flaw for each workload that keeps failing to reach a Service, and that the `known` flaws do not account for.
@@ -53,7 +53,10 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
         };
         let changed =
             called.iter().map(|service| service.last_written()).fold(last_local_change, Option::max);
-        let Some(evidence) = scene.ongoing_failure(case, changed, is_a_failed_call) else { continue };
+        let Some(evidence) = scene.ongoing_failure(case, changed, is_a_failed_call) else {
+            flaws.extend(within_its_pod(scene, index));
+            continue;
+        };
         let id = &case.workload.id;
         let advice = if pattern!(r"\$\(\w+\)").is_match(&evidence) {
             "A variable in that address was not expanded. `$(NAME)` works only for one that is defined before it."
@@ -71,6 +74,25 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
         flaws.push(Flaw::new(finding, Some(index)));
     }
     flaws
+}
+
+/// A container that keeps failing to reach the one beside it, as a proxy does that has the wrong port.
+fn within_its_pod<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> {
+    let case = &scene.cases[index];
+    if container::all(case.workload.spec()).count() < 2 {
+        return None;
+    }
+    let is_refused = |line: &str| {
+        pattern!(r"(?i)(127\.0\.0\.1|localhost|\[::1\]).*refused|refused.*(127\.0\.0\.1|localhost)")
+            .is_match(line)
+    };
+    let evidence = scene.ongoing_failure(case, None, is_refused)?;
+    let id = &case.workload.id;
+    let finding =
+        Finding::fault("unreachable", id.clone(), format!("{id} keeps failing in a call within its own Pod"))
+            .evidence([evidence])
+            .advice("Compare the port that it calls with those that the other containers listen on.");
+    Some(Flaw::new(finding, Some(index)))
 }
 
 /// Whether one of the faults is about the Service, or about a workload behind it.

@@ -209,7 +209,7 @@ impl Signs {
             return;
         }
         let discards = pattern!(
-            r"(?i)\b(dropp(ed|ing)|discard(ed|ing)) (\w+ )?(job|task|message)s?\b|\b(job|task|message)s? (\S+ )?(was |were )?(dropped|discarded|lost)\b"
+            r"(?i)\b(dropp(ed|ing)|discard(ed|ing)|overwriting|evicting|losing) (\w+ )?(results? of )?(job|task|message)s?\b|\b(job|task|message)s? (\S+ )?(was |were )?(dropped|discarded|lost)\b"
         );
         let is_harmless = pattern!(
             r#"(?i)duplicate|\b(0|no) (\w+ )?(job|task|message|dropped|discarded|lost)|(dropped|discarded|lost)( \w+)?"?[=:] *0\b"#

@@ -109,9 +109,14 @@ struct Known {
     identifiers: BTreeSet<String>,
     /// The start of each unchecked log line, with the reason.
     unchecked: Needles<String>,
-    /// Log lines, and values that a step changes in part, each with the parts that are not to be shown.
+    /// Values that a step changes in part, each with the parts that stay and are not to be shown.
     withheld: Needles<Vec<Range<usize>>>,
+    /// Log lines that may have a secret. Few are ever quoted, so only those are searched.
+    lines: Needles<Search>,
 }
+
+/// Finds the parts of a line that may be secrets.
+type Search = fn(&str) -> Vec<Range<usize>>;
 
 #[derive(PartialEq)]
 enum Origin {
@@ -129,6 +134,22 @@ impl Known {
 
     fn is_public(&self, word: &str) -> bool {
         self.identifiers.contains(word) || self.is_in_a_name(word)
+    }
+
+    fn withheld_in(&self, text: &str) -> Vec<Range<usize>> {
+        let mut parts = Vec::new();
+        for (value, withheld) in self.withheld.find(text) {
+            parts.extend(withheld.iter().map(|part| value.start + part.start..value.start + part.end));
+        }
+        for (line, search) in self.lines.find(text) {
+            for part in search(&text[line.clone()]) {
+                let part = line.start + part.start..line.start + part.end;
+                if !self.is_public(&text[part.clone()]) {
+                    parts.push(part);
+                }
+            }
+        }
+        parts
     }
 
     fn secrets_in(&self, text: &str) -> Vec<Range<usize>> {
@@ -209,6 +230,11 @@ impl Redactor {
     /// Masks these parts of a value wherever [`Self::text`] is given all of it.
     pub fn withhold(&self, value: &str, parts: Vec<Range<usize>>) {
         self.known().withheld.insert(value, parts);
+    }
+
+    /// Masks what `search` finds in this line wherever [`Self::text`] is given all of it, but for identifiers and names.
+    pub fn search_if_quoted(&self, line: &str, search: Search) {
+        self.known().lines.insert(line, search);
     }
 
     /// Declares a word that is no cause for suspicion, such as a UID or an image's tag.
@@ -303,10 +329,7 @@ impl Redactor {
         let coloured = pattern!("\x1b\\[[0-9;]*m");
         let text = coloured.replace_all(text, "");
         let mut masked = self.mask(&text);
-        let mut parts = Vec::new();
-        for (value, withheld) in self.known().withheld.find(&text) {
-            parts.extend(withheld.iter().map(|part| value.start + part.start..value.start + part.end));
-        }
+        let mut parts = self.known().withheld_in(&text);
         if !parts.is_empty()
             && let Some(secrets) = masked_parts(&text, &masked)
         {

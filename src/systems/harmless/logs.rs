@@ -145,24 +145,19 @@ fn suspect_random_words(text: &str, redactor: &Redactor) {
 
 /// A key of one case looks like an ID. So it is masked where its line is quoted, and not where a check names it as an ID.
 fn withhold_keys(text: &str, redactor: &Redactor) {
-    for line in text.lines().filter(|line| has_a_random_run(line) || may_have_arguments(line)) {
-        for quoted in [line.trim(), &excerpt(line)] {
-            let keys = keys_in(quoted, redactor);
-            if !keys.is_empty() {
-                redactor.withhold(quoted, keys);
-            }
-        }
+    for line in text.lines().filter(|line| may_have_arguments(line) || has_a_random_run(line)) {
+        redactor.search_if_quoted(line.trim(), keys_in);
+        redactor.search_if_quoted(&excerpt(line), keys_in);
     }
 }
 
-/// The words of a log line that may be a key or a password, and that neither the line nor an object shows to be an ID.
-pub fn keys_in(line: &str, redactor: &Redactor) -> Vec<Range<usize>> {
+/// The words of a log line that may be a key or a password, and that the line does not name as an ID.
+pub fn keys_in(line: &str) -> Vec<Range<usize>> {
     let mut parts = arguments_in(line);
     if has_a_random_run(line) {
         let unknown = unknown_parts(line, "", Keep::Words, &|_| false);
         parts.extend(unknown.into_iter().filter(|part| has_a_random_run(&line[part.clone()])));
     }
-    parts.retain(|part| !redactor.is_public(&line[part.clone()]));
     parts
 }
 

@@ -5,7 +5,6 @@ use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::plan::redact::Redactor;
 use crate::systems::Answer;
 use crate::systems::harmless::keys_in;
 use crate::systems::kubernetes::kinds::SECRET;
@@ -47,7 +46,6 @@ pub async fn secrets_of(cluster: &Cluster, pod: &Object, secrets: &[Object]) -> 
 pub fn maybe_logged<'a>(pod: &Object, secrets: &[&'a Object], log: &str) -> Option<&'a Object> {
     let mut mounted = references::of(pod.at("spec"));
     mounted.retain(|used| used.kind == SECRET && used.pointer.starts_with("/volumes/"));
-    let no_names = Redactor::default();
     for secret in
         secrets.iter().filter(|secret| secret.kind == SECRET && secret.namespace() == pod.namespace())
     {
@@ -60,7 +58,7 @@ pub fn maybe_logged<'a>(pod: &Object, secrets: &[&'a Object], log: &str) -> Opti
         let is_earlier =
             |(time, _): &(&str, &str)| time.parse::<Timestamp>().is_ok_and(|time| Some(time) < written);
         let mut lines = log.lines().filter_map(|line| line.split_once(' ')).take_while(is_earlier);
-        if lines.any(|(_, line)| !keys_in(line, &no_names).is_empty()) {
+        if lines.any(|(_, line)| !keys_in(line).is_empty()) {
             return Some(secret);
         }
     }
