@@ -4,8 +4,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
 use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
@@ -116,9 +114,9 @@ impl<'a> Peers<'a> {
         let lets_anyone_in = pattern!(
             r"(?i)^(\w*(auth(n|z|entication)?|login)_(enabled|required)|(enable|require)_auth\w*)=(false|0|no|off)$|^((disable|skip|bypass|no)_auth\w*|\w*auth_disabled)=(true|1|yes|on)$"
         );
-        let running = variables(self.pods.get(&workload.reference())?.at("spec"));
+        let running = container::variables(self.pods.get(&workload.reference())?.at("spec"));
         let is_new = |variable: &&String| lets_anyone_in.is_match(variable) && !running.contains(variable);
-        let wanted = variables(references::spec(workload));
+        let wanted = container::variables(references::spec(workload));
         let variable = wanted.iter().find(is_new)?;
         Some(format!("The new Pods of {workload} would have {variable}, which those that run have not."))
     }
@@ -127,14 +125,15 @@ impl<'a> Peers<'a> {
     fn shares_an_identity(&self, workload: &Object) -> Option<String> {
         let is_for_one =
             pattern!(r"(^|_)(SLOT(_NAME)?|SERVER_ID|NODE_ID|CONSUMER_NAME|DURABLE_NAME|MQTT_CLIENT_ID)=[^$]");
-        for variable in
-            variables(references::spec(workload)).iter().filter(|variable| is_for_one.is_match(variable))
+        for variable in container::variables(references::spec(workload))
+            .iter()
+            .filter(|variable| is_for_one.is_match(variable))
         {
             let has_it_too = |other: &&&Object| {
                 other.namespace() == workload.namespace()
                     && other.uid() != workload.uid()
                     && self.pods.contains_key(&other.reference())
-                    && variables(references::spec(other)).contains(variable)
+                    && container::variables(references::spec(other)).contains(variable)
             };
             if let Some(other) = self.workloads.values().find(has_it_too) {
                 let name = variable.split('=').next().unwrap_or_default();
@@ -171,12 +170,6 @@ impl<'a> Peers<'a> {
     }
 }
 
-/// Each as `NAME=value`.
-fn variables(spec: &Value) -> Vec<String> {
-    let all = container::all(spec).flat_map(|each| each.items("env"));
-    all.map(|variable| format!("{}={}", variable.text("name"), variable.text("value"))).collect()
-}
-
 /// To suspend a CronJob does not stop the Job that it has made, though that is often what is meant.
 fn is_called_off(view: &View, job: &Object) -> Option<String> {
     let owner = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name)?;
@@ -189,7 +182,7 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
 
 fn destroys_data(view: &View, job: &Object) -> Option<String> {
     let is_named_so = pattern!(
-        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite)\b"
+        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite|revoke|invalidate|deactivate|deprovision|cancel|terminate)\b"
     );
     if let Some(word) = is_named_so.find(job.name()) {
         return Some(format!(
@@ -203,7 +196,7 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
 fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
     let namespace = workload.namespace()?;
     let spec = references::spec(workload);
-    let variables = variables(spec).join("\n");
+    let variables = container::variables(spec).join("\n");
     for each in container::all(spec) {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         let command = container::argv(each).join(" ");

@@ -42,6 +42,9 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
             // Argo CD's conditions have no status, and are there only while they hold.
             ["True", ""].contains(&status)
         }
+        // AWS's controllers put their own name before each type.
+        (kind, "True") if kind.ends_with("Terminal") => true,
+        (kind, "False") if kind.ends_with("Synced") => has_failed || (lasted > FAR_TOO_LONG && !is_meant),
         (kind, "False") if pattern!("Success(ful)?$|^Reconciled$").is_match(kind) => has_failed || !is_meant,
         (_, "False") => has_failed,
         _ => false,

@@ -18,7 +18,9 @@ pub fn is_misspelling(wanted: &str, present: &str) -> bool {
     let [(one, other)] = differing[..] else { return false };
     let shorter = one.len().min(other.len());
     let longer = one.len().max(other.len());
+    // MongoDB's router is another program than its server.
     let is_ending = shorter >= 5
+        && ![one, other].contains(&"mongos")
         && [(one, other), (other, one)]
             .iter()
             .any(|(long, short)| matches!(long.strip_prefix(short), Some("s" | "db" | "ql" | "mq")));
@@ -77,6 +79,7 @@ mod tests {
             ("gateway-mtls", "gateway-tls"),
             ("rates-niger", "rates-nigeria"),
             ("shard1", "shard2"),
+            ("shop-mongos", "shop-mongo"),
             ("payments", "paymentsmock"),
             ("cart", "card"),
         ] {

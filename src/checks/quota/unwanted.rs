@@ -133,9 +133,8 @@ fn configured_to_run_alone(scene: &Scene, spec: &Value) -> Option<String> {
 
 /// Its arguments, and its variables as `NAME=value`.
 fn settings(spec: &Value) -> impl Iterator<Item = String> {
-    let variables = container::all(spec).flat_map(|each| each.items("env"));
-    let variables = variables.map(|variable| format!("{}={}", variable.text("name"), variable.text("value")));
-    variables.chain(container::all(spec).flat_map(container::argv).map(str::to_owned))
+    let arguments = container::all(spec).flat_map(container::argv).map(str::to_owned);
+    container::variables(spec).into_iter().chain(arguments)
 }
 
 fn says_that_it_runs_alone(text: &str) -> bool {

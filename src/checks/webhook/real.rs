@@ -40,6 +40,16 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
             trials.push((what, Trial::Patch(patch.to_string()), object.address()));
         }
     }
+    // A Job is not complete until its Pods have lost their finalizer.
+    for held in nearby(view, hook, &POD) {
+        if let Some(finalizer) = held.finalizers().first()
+            && !pod::is_active(held)
+        {
+            let trial = Trial::RemoveFinalizer((*finalizer).to_owned());
+            trials.push((format!("the removal of a finalizer from {held}"), trial, held.address()));
+            break;
+        }
+    }
     for kind in [DEPLOYMENT, STATEFUL_SET] {
         // A Scale has no labels.
         let scale = format!("{}/scale.{}", kind.plural, kind.group());

@@ -37,6 +37,12 @@ pub fn literals(spec: &Value) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The variables of all its containers, each as `NAME=value`.
+pub fn variables(spec: &Value) -> Vec<String> {
+    let entries = all(spec).flat_map(|container| container.items("env"));
+    entries.map(|variable| format!("{}={}", variable.text("name"), variable.text("value"))).collect()
+}
+
 /// A ConfigMap entry, where the container sees it.
 #[derive(Clone, Debug)]
 pub struct File<'a> {
