@@ -38,6 +38,7 @@ fn forty_replicas_are_freed_by_a_rollback_and_the_budget_stays() {
     lab.stage("pdb", "nightly 40");
     let running = || lab.kubectl("get pods -l app=nightly --field-selector status.phase=Running -o name");
     eventually("the old Pod has gone", || running().lines().count() == 39);
+    eventually("the budget has seen it go", || lab.get("pdb nightly-pdb")["status"]["expectedPods"] == 40);
     let (before, pods) = (lab.get("pdb nightly-pdb")["spec"].clone(), running());
     assert_has!(eviction(&lab, "nightly"), "disruption budget");
 
