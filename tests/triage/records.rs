@@ -73,6 +73,7 @@ fn the_ticket_tells_the_whole_run() {
     let lab = Incident::small("ticket").stage();
     lab.kubectl("annotate quota ticket-quota meta.helm.sh/release-name=guardrails");
     let run = lab.repair("cascade --skip lock").exits(3);
+    assert_eq!(run.step("quota")["decision"], json!(null), "the quota is raised unasked");
     let ticket = lab.triage.run("report --json").exits(0);
     for part in ["findings", "steps", "left_alone", "run"] {
         assert_eq!(ticket.json[part], run.json[part]);
