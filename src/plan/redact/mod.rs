@@ -15,8 +15,8 @@ use needles::Needles;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use shapes::{TOKEN_PREFIX, dump_row, groups_secrets, holds_a_secret, names_a_secret, password_places};
 use shapes::{bare_login, mask_by_shape, url_password};
-pub use shapes::{dump_row, groups_secrets, holds_a_secret, names_a_secret, password_places};
 
 use super::Target;
 use crate::words::{excerpt, pattern};

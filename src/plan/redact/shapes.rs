@@ -48,7 +48,7 @@ pub fn url_password() -> &'static Regex {
 /// A login with no scheme, as `user:password@host:port` and Oracle's `user/password@host:port/service`.
 pub fn bare_login() -> &'static Regex {
     pattern!(
-        r#"((?:^|[\s="'(])\w+[:/])([^\s/@"']+)@(?://|[a-zA-Z][\w.-]*:[0-9]{2,5}\b|[0-9]+(?:\.[0-9]+){3}\b)"#
+        r#"((?:^|[\s="'(])\w+[:/])((?:[^\s/"']/?)+)@(?://|[a-zA-Z][\w.-]*:[0-9]{2,5}\b|[0-9]+(?:\.[0-9]+){3}\b)"#
     )
 }
 
@@ -73,7 +73,7 @@ pub fn password_places() -> [&'static Regex; 15] {
             r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"
         ),
         pattern!(
-            r#"(jdbc:oracle:\w+:\w+/|\b(?:sqlplus|sqlldr|expdp|impdp|rman)\s(?:[^\n|/]*[ =])?\w+/)([^\s@]+)@"#
+            r#"(jdbc:oracle:\w+:\w+/|\b(?:sqlplus|sqlldr|expdp|impdp|rman)\s(?:[^\n|/]*[ =])?\w+/)(\S+)@"#
         ),
         bare_login(),
         // The options of a CIFS mount. In a URL, a percent sign and two hex digits are an escape.
@@ -83,7 +83,8 @@ pub fn password_places() -> [&'static Regex; 15] {
         // Docker's login, and a line of PgBouncer's list of users.
         pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),
         pattern!(r#"(?m)(^"[\w.@-]+" +")([^"\n]+)"[ \t]*$"#),
-        pattern!(r"(\b\w+:)([^\s@]+)@(?:tcp|unix)\("),
+        // Go's driver for MySQL takes all up to the last `@`.
+        pattern!(r"(\b\w+:)([^\s/]\S*)@(?:(?:tcp[46]?|unix|cloudsql[\w-]*)?\(|/\w)"),
         pattern!(r"(?i)(<(?:\w+:)?(?:\w*(?:password|secret|api.?key)|token)(?: [^<>]*[^<>/])?>\s*)([^<\n]+)"),
         // A name beside its value: as XML's attributes, its elements, or JSON's or a map's fields.
         pattern!(
@@ -100,16 +101,19 @@ pub fn password_places() -> [&'static Regex; 15] {
     ]
 }
 
+/// How the tokens of well-known services begin, as a pattern.
+pub const TOKEN_PREFIX: &str = r"(gh[pousr]_|github_pat_|glpat-|[sr]k_live_|xox[abprs]-|\b(sk-(proj|ant|svcacct)-|hv[sb]\.|SG\.|dckr_pat_|whsec_))";
+
 pub fn mask_by_shape(text: &str) -> String {
     // A single plain word has no shape, and most strings are one.
     if text.len() < 16 && !text.contains([' ', ':', '=']) {
         return text.to_owned();
     }
     let whole = pattern!(
-        r"(?x) (\*\*\*|__)[0-9a-f]{16}\b  # A capture's digest, which must not pass for a value in a command.
+        &[r"(?x) (\*\*\*|__)[0-9a-f]{16}\b  # A capture's digest, which must not pass for a value in a command.
         | (?s:-----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----.*?(-----END\ [A-Z\ ]*PRIVATE\ KEY-----|\z))
         | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]* | (AKIA|ASIA)[0-9A-Z]{16}
-        | (gh[pousr]_|github_pat_|glpat-|[sr]k_live_|xox[abprs]-|\b(sk-(proj|ant|svcacct)-|hv[sb]\.|dckr_pat_|whsec_))[A-Za-z0-9_-]{10,}"
+        | ", TOKEN_PREFIX, "[A-Za-z0-9_-]{10,}"].concat()
     );
     // In each, the first group comes before the secret and the second is the secret.
     let led = [

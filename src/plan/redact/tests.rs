@@ -80,6 +80,17 @@ const CARRIERS: &[&str] = &[
     "-----BEGIN EC PRIVATE KEY-----\n@@\n-----END EC PRIVATE KEY-----",
 ];
 
+#[test]
+fn no_sign_in_a_password_ends_its_mask_before_the_host() {
+    let is_a_login = |carrier: &&&str| crate::words::pattern!("[a-z][:/]@@@").is_match(carrier);
+    for carrier in CARRIERS.iter().filter(is_a_login) {
+        for sign in "@#!:;,?&=%^+~/.-*()<>$|".chars() {
+            let masked = Redactor::default().text(&carrier.replacen("@@", &format!("w1nt3r{sign}m00se"), 1));
+            assert!(!masked.contains("w1nt3r") && !masked.contains("m00se"), "{masked}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

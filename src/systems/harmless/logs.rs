@@ -28,15 +28,14 @@ impl Snapshot {
     pub(super) fn teach_logs(&self, redactor: &Redactor) {
         let unchecked = self.unchecked_pods();
         let outdated = self.pods_older_than_their_secrets();
-        for Output { pod, text } in self.outputs() {
+        for Output { pod, text } in self.outputs(|_| true) {
             suspect_random_words(&text, redactor);
+            withhold_keys(&text, redactor);
             if let Some((_, reason)) = unchecked.get(&pod) {
                 suspect("", &text, redactor);
                 redactor.distrust(&text, reason);
             } else if outdated.contains(&pod) {
                 suspect("", &text, redactor);
-            } else {
-                withhold_keys(&text, redactor);
             }
         }
     }
@@ -73,7 +72,7 @@ impl Snapshot {
         };
         let unchecked = self.unchecked_pods();
         let mut secrets = Vec::new();
-        for output in self.outputs() {
+        for output in self.outputs(|pod| unchecked.contains_key(pod)) {
             if let Some((pod, _)) = unchecked.get(&output.pod)
                 && output.text.lines().any(is_quoted)
             {
@@ -103,10 +102,12 @@ impl Snapshot {
         outdated
     }
 
-    fn outputs(&self) -> Vec<Output<'_>> {
+    fn outputs(&self, is_wanted: impl Fn(&Address) -> bool) -> Vec<Output<'_>> {
         let mut outputs = Vec::new();
         for read in &self.reads {
-            if let (Request::Log { pod, timed, .. }, Answer::Text(log)) = read {
+            if let (Request::Log { pod, timed, .. }, Answer::Text(log)) = read
+                && is_wanted(pod)
+            {
                 // A line is quoted without its time.
                 let text = if *timed { pattern!(r"(?m)^\S+ ").replace_all(log, "") } else { log.into() };
                 outputs.push(Output { pod: pod.clone(), text });
@@ -115,7 +116,9 @@ impl Snapshot {
         for (_, pod) in self.objects().filter(|(_, object)| object.kind == POD) {
             for (status, _) in pod::statuses(pod) {
                 for state in ["state", "lastState"] {
-                    if let Some(message) = status[state].opt("terminated.message") {
+                    if let Some(message) = status[state].opt("terminated.message")
+                        && is_wanted(&pod.address())
+                    {
                         outputs.push(Output { pod: pod.address(), text: message.into() });
                     }
                 }
@@ -198,7 +201,11 @@ fn has_a_random_run(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::plan::Target;
+    use crate::systems::kubernetes::Objects;
 
     const KEY: &str = "9f86d081884c7d659a2feaa0c55ad015";
 
@@ -223,6 +230,33 @@ mod tests {
             let redactor = Redactor::default();
             withhold_keys(line, &redactor);
             assert_eq!(redactor.text(line), expected);
+        }
+    }
+
+    #[test]
+    fn a_traced_password_is_masked_whatever_is_known_of_the_pods_secret() {
+        let line = "+ report --queue mail -P sunshine@77x";
+        let pod = json!({
+            "metadata": {"name": "web", "namespace": "shop", "creationTimestamp": "2026-06-01T10:00:00Z"},
+            "spec": {"containers": [{"name": "main", "envFrom": [{"secretRef": {"name": "login"}}]}]},
+        });
+        for secret_created in [None, Some("2026-06-01T09:00:00Z"), Some("2026-06-01T11:00:00Z")] {
+            let mut snapshot = Snapshot::new(Target::default());
+            let address = POD.at(Some("shop"), "web");
+            snapshot
+                .reads
+                .insert(Request::Get(address.clone()), Answer::Objects(Objects::new(POD, vec![pod.clone()])));
+            let log = Request::Log { pod: address, container: "main".into(), previous: false, timed: false };
+            snapshot.reads.insert(log, Answer::Text(line.into()));
+            if let Some(time) = secret_created {
+                let secret =
+                    json!({"metadata": {"name": "login", "namespace": "shop", "creationTimestamp": time}});
+                let answer = Answer::Objects(Objects::new(SECRET, vec![secret]));
+                snapshot.reads.insert(Request::Get(SECRET.at(Some("shop"), "login")), answer);
+            }
+            let redactor = Redactor::default();
+            snapshot.teach_logs(&redactor);
+            assert!(!redactor.text(line).contains("sunshine"), "{secret_created:?}");
         }
     }
 

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use crate::plan::redact::{password_places, passwords_in_urls};
+use crate::plan::redact::{TOKEN_PREFIX, password_places, passwords_in_urls};
 use crate::systems::harmless::private::SHORTEST;
 use crate::words::{is_mixed, is_plain, pattern};
 
@@ -14,9 +14,9 @@ pub fn has_a_credential(line: &str) -> bool {
 /// Such as a ServiceAccount's token, or a user's.
 fn has_a_token(line: &str) -> bool {
     pattern!(
-        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|(?i:cookie\W.*(sess|sid|token|auth)[\w.-]*)=[\w%.+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY|\b(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(proj|ant|svcacct)-|hv[sb]\.|SG\.|dckr_pat_|whsec_)[\w-]{20,}"
+        r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}|(?i:authorization\W{1,6}(bearer|basic)) [\w.~+/-]{20,}|(?i:cookie\W.*(sess|sid|token|auth)[\w.-]*)=[\w%.+/-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY"
     )
-    .is_match(line)
+    .is_match(line) || pattern!(&format!(r"\b{TOKEN_PREFIX}[\w-]{{20,}}")).is_match(line)
 }
 
 /// Whoever has a signed URL, or that of an incoming webhook, needs no login.

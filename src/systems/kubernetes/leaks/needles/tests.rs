@@ -167,6 +167,7 @@ fn a_token_that_is_in_no_secret_is_known_by_its_form() {
         ("connecting to postgres://orders:vT7qLm29xKp4Rz@db:5432/orders".to_owned(), true),
         ("connecting to postgres://orders:********@db:5432/orders".to_owned(), false),
         ("opening shop:vT7qLm29xKp4Rz@tcp(mysql:3306)/shop".to_owned(), true),
+        ("opening shop:w1nt3r#m00se@42!@tcp(mysql:3306)/shop".to_owned(), true),
         ("opening shop:***@tcp(mysql:3306)/shop".to_owned(), false),
         ("jdbc:oracle:thin:shop/vT7qLm29xKp4Rz@oracle:1521/orders".to_owned(), true),
         ("+ mysqldump -h mysql -u backup -pvT7qLm29xKp4Rz shop".to_owned(), true),
