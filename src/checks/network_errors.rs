@@ -23,6 +23,12 @@ pub fn is_any_error(line: &str) -> bool {
         .is_match(line)
 }
 
+/// Whether the line has one of these HTTP statuses, and not just its digits in a time, an address or a name.
+pub fn has_status(line: &str, statuses: &[&str]) -> bool {
+    let numbers = pattern!(r"(\w-|\b)[0-9]+([.,:][0-9]+)*\w*( (ms|bytes)\b)?|\[[0-9]+\]:? [A-Z]+:");
+    numbers.find_iter(line).any(|number| statuses.contains(&number.as_str()))
+}
+
 /// A line at the level of errors, or a request that ended in a server's error.
 pub fn is_failed_work(line: &str) -> bool {
     pattern!(
@@ -78,6 +84,32 @@ mod tests {
     fn what_a_program_fails_to_resolve_need_not_be_a_host() {
         assert!(!is_dns_failure("Failed to resolve module specifier"));
         assert!(is_dns_failure("lookup db on 10.96.0.10:53: no such host"));
+    }
+
+    #[test]
+    fn a_status_is_told_from_its_digits_in_something_else() {
+        for line in [
+            "GET /a 429 12",
+            "status=429",
+            r#"{"code":429,"ms":3}"#,
+            "got 429.",
+            "[429] slow down",
+            "HTTP 429: wait",
+        ] {
+            assert!(has_status(line, &["429"]), "{line}");
+        }
+        for line in [
+            "11:05:45.429 UTC ready",
+            "11:05:45,429 INFO ready",
+            "UTC [429] LOG:  checkpoint",
+            "took 429 ms",
+            "took 429.1s",
+            "from 10.0.0.4:429",
+            "order-429 done",
+            "14290 rows",
+        ] {
+            assert!(!has_status(line, &["429"]), "{line}");
+        }
     }
 
     #[test]

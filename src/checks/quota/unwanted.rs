@@ -4,7 +4,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::checks::scene::Case;
-use crate::checks::{Scene, calls, repair, wiring};
+use crate::checks::{Scene, calls, network_errors, repair, wiring};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, STATEFUL_SET};
 use crate::systems::kubernetes::workload::Workload;
 use crate::systems::kubernetes::{Json, Object, container, intent, pod};
@@ -200,9 +200,10 @@ fn is_set_up_for_a_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Stri
 
 /// Each new Pod would take its share of connections or calls from those that run.
 fn exhausts_a_server<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
-    let is_spent = pattern!(
-        r"(?i)too ?many ?(clients|connections|requests)|max(imum)?.(number.of.)?(\w+.)?(connections|clients) (reached|exceeded)|connection (slots|limit)|rate.?limit(ed| exceeded)|\b429 "
+    let is_at_a_limit = pattern!(
+        r"(?i)too ?many ?(clients|connections|requests)|max(imum)?.(number.of.)?(\w+.)?(connections|clients) (reached|exceeded)|connection (slots|limit)|rate.?limit(ed| exceeded)"
     );
+    let is_spent = |line: &str| is_at_a_limit.is_match(line) || network_errors::has_status(line, &["429"]);
     let reads = scene.view.track();
     let mut heard = vec![case];
     if !scene.view.is_scan() {
@@ -214,7 +215,7 @@ fn exhausts_a_server<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
             }
         }
     }
-    match heard.into_iter().find_map(|each| scene.lately_logged(each, |line| is_spent.is_match(line))) {
+    match heard.into_iter().find_map(|each| scene.lately_logged(each, is_spent)) {
         Some(line) => Some(format!("More Pods may make this worse. {line}")),
         None => repair::unread(&reads.unanswered()),
     }

@@ -248,9 +248,10 @@ fn refused_as_it_started(
 pub fn says_refused(line: &str) -> bool {
     // The last three are client-go's words for a 401 or a 403 whose body it has not read.
     pattern!(
-        r"(?i)forbidden|\b40[13]\b|unauthori[sz]ed|cannot (get|list|watch|create|update|patch|delete)|unknown \((get|post|put|patch|delete) [\w.]+|client to provide credentials|not allow access to the requested"
+        r"(?i)forbidden|unauthori[sz]ed|cannot (get|list|watch|create|update|patch|delete)|unknown \((get|post|put|patch|delete) [\w.]+|client to provide credentials|not allow access to the requested"
     )
-        .is_match(line)
+    .is_match(line)
+        || network_errors::has_status(line, &["401", "403"])
 }
 
 /// Whether the workload fails once it runs, and its log gives no other reason.

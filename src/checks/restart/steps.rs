@@ -281,8 +281,9 @@ fn is_about(error: &str, difference: &Difference) -> bool {
         || names_a_secret(&difference.name)
         || pattern!("host|addr|url|uri|dsn|port|server|endpoint|broker|user|login|key|cert").is_match(&name);
     let is_turned_away = network_errors::is_failure(error)
-        || pattern!(r"auth|password|credential|token|denied|refused|forbidden|certificate|x509|\b40[13]\b")
-            .is_match(&lowered);
+        || pattern!(r"auth|password|credential|token|denied|refused|forbidden|certificate|x509")
+            .is_match(&lowered)
+        || network_errors::has_status(error, &["401", "403"]);
     is_named || (leads_somewhere && is_turned_away)
 }
 

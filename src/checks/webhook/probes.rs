@@ -218,7 +218,7 @@ fn may_be_unready<'a>(scene: &Scene<'a>, case: &Case<'a>, probed: &Value) -> Opt
     );
     let says_so = |line: &str| {
         let knows_the_path = probed.as_str().is_some_and(|path| path.len() > 1 && line.contains(path))
-            && !line.contains("404");
+            && !network_errors::has_status(line, &["404"]);
         is_unready.is_match(line) || knows_the_path || network_errors::is_failed_work(line)
     };
     let reads = scene.view.track();

@@ -138,7 +138,8 @@ fn gets_no_http(line: &str) -> bool {
 fn is_a_failed_request(line: &str, hosts: &[&str]) -> bool {
     let mut urls = pattern!(r"://(?:[^\s/]*@)?([\w.-]+)").captures_iter(line);
     urls.any(|url| network_errors::names_any(&url[1], hosts))
-        && pattern!(r"(?i)\b(failed|error|404|50[234]|not found|unavailable)\b").is_match(line)
+        && (pattern!(r"(?i)\b(failed|error|not found|unavailable)\b").is_match(line)
+            || network_errors::has_status(line, &["404", "502", "503", "504"]))
         // An access log has the URL that its own client came from.
         && !line.contains("HTTP/1.1\" ")
 }
