@@ -268,9 +268,15 @@ impl Veil<'_> {
     ) -> Environment {
         let [clear, veiled] = snapshots.map(|snapshot| {
             let view = View::new(snapshot);
-            let spec = view.get(pod).flatten().map_or(&Value::Null, |pod| pod.at("spec"));
-            let own = container::all(spec).find(|each| each.text("name") == name).unwrap_or(&Value::Null);
-            env::configured(&view, pod.namespace.as_deref().unwrap_or_default(), own).variables
+            let Some(pod) = view.get(pod).flatten() else { return BTreeMap::new() };
+            let own =
+                container::all(pod.at("spec")).find(|each| each.text("name") == name).unwrap_or(&Value::Null);
+            let mut variables = env::configured(&view, pod.namespace().unwrap_or_default(), own).variables;
+            for (name, (_, value)) in env::from_metadata(pod, own) {
+                variables
+                    .insert(name, env::Variable { value: value.to_owned(), source: None, derived: false });
+            }
+            variables
         });
         let value = |(name, value): (&String, &String)| {
             let variable = clear.get(name);

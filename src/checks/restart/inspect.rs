@@ -123,6 +123,7 @@ fn inspect<'a>(
     let Some(last_run) = timing::latest_run(status) else { return Verdict::Unconcerned };
     if focus.names.is_empty() && !focus.is_sparing && last_run == "state.running" {
         note_keys_that_are_gone(view, pod, container, &configured);
+        note_changed_metadata(view, pod, container);
     }
     if names.is_empty() {
         return Verdict::Unconcerned;
@@ -222,6 +223,28 @@ fn note_keys_that_are_gone(view: &View, pod: &Object, container: &Value, configu
             format!("tell whether {name} in {pod} is stale"),
             format!("it is set, and its optional key is gone. Unless the image sets it, pass `--env {name}`"),
         );
+    }
+}
+
+/// A variable keeps what a label or an annotation of its Pod was at the start. A new Pod would get the template's, so
+/// to replace this one is no repair.
+fn note_changed_metadata(view: &View, pod: &Object, container: &Value) {
+    let current = env::from_metadata(pod, container);
+    // What has not been written since the Pod was made is as it was.
+    if current.is_empty() || !timing::has_edited_metadata(pod) {
+        return;
+    }
+    let names = current.keys().cloned().collect();
+    let Some(running) = view.if_recorded(|| view.environment(pod, container.text("name"), names)) else {
+        return;
+    };
+    for (name, (path, value)) in current {
+        if running.differs(&name, value) {
+            view.cannot_see(
+                format!("tell which value of {name} is right for {pod}"),
+                format!("its {path} has changed since it started. Put the right one in its template"),
+            );
+        }
     }
 }
 

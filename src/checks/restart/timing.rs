@@ -26,6 +26,14 @@ pub fn last_written(source: &Object, keys: &[&str]) -> Option<Timestamp> {
     entries.iter().filter_map(|entry| entry.time("time")).chain(source.created()).max()
 }
 
+/// Whether a label or an annotation of the Pod has been written since it was made.
+pub fn has_edited_metadata(pod: &Object) -> bool {
+    pod.items("metadata.managedFields").iter().any(|entry| {
+        let metadata = &entry["fieldsV1"]["f:metadata"];
+        (metadata.has("f:labels") || metadata.has("f:annotations")) && entry.time("time") > pod.created()
+    })
+}
+
 /// Where a container's status describes its latest run.
 pub fn latest_run(status: &Value) -> Option<&'static str> {
     ["state.running", "state.terminated", "lastState.terminated"].into_iter().find(|path| status.has(path))

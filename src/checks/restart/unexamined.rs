@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::inspect::Verdict;
 use super::survey::Survey;
 use super::{Options, Target, timing};
-use crate::checks::scene::latest_lines;
 use crate::checks::{Scene, network_errors};
 use crate::plan::{Finding, Plan};
 use crate::systems::View;
@@ -124,13 +123,16 @@ pub fn report(scene: &Scene, plan: &mut Plan, survey: &Survey, options: &Options
         }
         let what = format!("{source} was written after Pods of {id} started");
         let way_out = "Restarting the workload gives it the current content.";
-        let logs_errors = || {
-            let readers = open.iter().filter(|each| each.source.uid() == source.uid());
-            let mut lines = readers.flat_map(|each| latest_lines(scene.view, each.pod, each.pod.at("spec")));
-            !scene.view.is_scan() && lines.any(network_errors::is_any_error)
-        };
-        if *is_refreshed && !options.target.takes_in(source) && !logs_errors() {
+        let mut readers = open.iter().filter(|each| each.source.uid() == source.uid());
+        if *is_refreshed && scene.view.is_scan() && !options.target.takes_in(source) {
             plan.leave_alone(id.clone(), format!("{source} was written after its Pods started: {reason}"));
+        } else if *is_refreshed
+            && !options.target.takes_in(source)
+            && readers.all(|reader| has_reloaded(scene.view, reader))
+        {
+            let reason =
+                format!("{source} was written after its Pods started, and each has logged a reload since");
+            plan.leave_alone(id.clone(), reason);
         } else if scene.view.is_scan() {
             let finding = Finding::warning("unexamined", id.clone(), what);
             plan.find(finding.evidence([reason.clone()]).advice(way_out));
@@ -148,6 +150,31 @@ pub fn report(scene: &Scene, plan: &mut Plan, survey: &Survey, options: &Options
             }
         }
     }
+}
+
+/// Whether the Pod has said since the write that it has read the file again, and has logged no error after that.
+fn has_reloaded(view: &View, reader: &Use) -> bool {
+    let Some(written) = timing::last_written(reader.source, &reader.keys) else { return false };
+    let tells_of_it = pattern!(
+        r"(?i)\b(reloaded|re-?read|reload (triggered|complete\w*|succe\w+|done)|completed loading of config|loaded (the )?(new|updated))\b"
+    );
+    let is_denied = pattern!(r"(?i)\b(not|never|no|skip\w*|ignor\w+|restart)\b|n't\b");
+    let mut has_said_so = false;
+    for container in reader.pod.items("spec.containers") {
+        let Some(log) = view.if_recorded(|| view.timed_log(reader.pod, container.text("name"))) else {
+            return false;
+        };
+        for (_, line) in log.into_iter().rev().take_while(|(time, _)| *time > written) {
+            if network_errors::is_any_error(line) {
+                return false;
+            }
+            if tells_of_it.is_match(line) && !is_denied.is_match(line) {
+                has_said_so = true;
+                break;
+            }
+        }
+    }
+    has_said_so
 }
 
 /// A key that `envFrom` gave and that is gone now looks like a variable of the image. Only a Pod that has

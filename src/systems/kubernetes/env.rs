@@ -90,6 +90,19 @@ pub fn configured<'a>(view: &View<'a>, namespace: &str, container: &Value) -> Co
     all
 }
 
+/// The variables that a container takes from its Pod's labels and annotations, each with its field's path and present value.
+pub fn from_metadata<'a>(pod: &'a Object, container: &'a Value) -> BTreeMap<String, (&'a str, &'a str)> {
+    let mut variables = BTreeMap::new();
+    for entry in container.items("env") {
+        let path = entry.text("valueFrom.fieldRef.fieldPath");
+        if let Some(parts) = pattern!(r"^metadata\.(labels|annotations)\['(.+)'\]$").captures(path) {
+            let value = pod["metadata"][&parts[1]][&parts[2]].as_str().unwrap_or_default();
+            variables.insert(entry.text("name").to_owned(), (path, value));
+        }
+    }
+    variables
+}
+
 pub fn values(view: &View, namespace: &str, container: &Value) -> Env {
     configured(view, namespace, container).values()
 }
