@@ -29,7 +29,7 @@ pub fn review(view: &View, plan: &mut Plan) {
         return;
     }
     // A check has read whatever it writes, and the workload above that.
-    let by_uid = fullest_by_uid(view);
+    let by_uid: BTreeMap<&str, &Object> = view.already_read().map(|object| (object.uid(), object)).collect();
     let jobs: Vec<&Object> = by_uid
         .values()
         .copied()
@@ -76,19 +76,6 @@ pub fn review(view: &View, plan: &mut Plan) {
             all
         });
     }
-}
-
-/// An object may have been listed twice, once with only its metadata.
-fn fullest_by_uid<'a>(view: &View<'a>) -> BTreeMap<&'a str, &'a Object> {
-    let fields = |object: &Object| object.as_object().map_or(0, serde_json::Map::len);
-    let mut by_uid = BTreeMap::new();
-    for object in view.already_read() {
-        let known = by_uid.entry(object.uid()).or_insert(object);
-        if fields(object) >= fields(known) {
-            *known = object;
-        }
-    }
-    by_uid
 }
 
 /// The doubt about letting a Job start whose work one of the `jobs`, which run or are complete, has taken on.
@@ -343,20 +330,6 @@ mod tests {
         plan.add_step(Step::new("", service.reference(), "", Repair::only(motive, change, basis).decide()));
         review(&View::new(&snapshot), &mut plan);
         matches!(plan.steps[0].work, Work::Open(_))
-    }
-
-    #[test]
-    fn a_list_of_metadata_does_not_hide_the_spec_that_another_read_has() {
-        let whole = json!({"metadata": {"name": "purge", "uid": "1"}, "spec": {"suspend": true}});
-        let bare = json!({"metadata": whole["metadata"]});
-        for (first, second) in [(&whole, &bare), (&bare, &whole)] {
-            let mut snapshot = Snapshot::new(Target::default());
-            for (namespace, job) in [(None, first), (Some("shop"), second)] {
-                let answer = Answer::Objects(Objects::new(JOB, vec![job.clone()]));
-                snapshot.reads.insert(Request::list(JOB, namespace), answer);
-            }
-            assert!(fullest_by_uid(&View::new(&snapshot))["1"].is("spec.suspend"));
-        }
     }
 
     #[test]

@@ -80,14 +80,9 @@ impl<'a> Describer<'a> {
 
     fn objects(&self) -> &BTreeMap<(Option<String>, Address), &'a Object> {
         self.objects.get_or_init(|| {
-            let mut objects = BTreeMap::<_, &Object>::new();
-            let fields = |object: &Object| object.as_object().map_or(0, serde_json::Map::len);
+            let mut objects = BTreeMap::new();
             for (context, object) in self.snapshot.objects() {
-                // Some lists have only the metadata.
-                let known = objects.entry((context.map(str::to_owned), object.address())).or_insert(object);
-                if fields(object) > fields(known) {
-                    *known = object;
-                }
+                objects.insert((context.map(str::to_owned), object.address()), object);
             }
             objects
         })

@@ -98,6 +98,14 @@ pub struct List {
     pub brief: bool,
 }
 
+/// How much of each object an answer has.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Metadata,
+    Brief,
+    Whole,
+}
+
 impl List {
     pub fn of(kind: Kind, namespace: Option<&str>) -> Self {
         Self {
@@ -148,6 +156,15 @@ pub enum Trial {
 }
 
 impl Request {
+    fn extent(&self) -> Extent {
+        match self {
+            Self::List(list) if list.metadata_only => Extent::Metadata,
+            Self::List(list) if list.brief => Extent::Brief,
+            Self::In { request, .. } => request.extent(),
+            _ => Extent::Whole,
+        }
+    }
+
     pub fn list(kind: Kind, namespace: Option<&str>) -> Self {
         Self::List(List::of(kind, namespace))
     }
@@ -351,16 +368,48 @@ impl Snapshot {
         Ok(Self { target: file.target, observed_at: file.observed_at, reads, kinds: None, is_scan: false })
     }
 
-    /// Every whole object that was read, with the context that it is in if the run has several.
+    /// Every object that was read, with the context that it is in if the run has several.
+    ///
+    /// Those from lists that have only a part of each come first, so a map of them ends up with the fullest.
     pub fn objects(&self) -> impl Iterator<Item = (Option<&str>, &Object)> {
-        self.reads.iter().flat_map(|(request, answer)| {
-            let context = if let Request::In { context, .. } = request { context.as_deref() } else { None };
-            let objects = match (request, answer) {
-                (Request::Trial(..), _) => &[][..],
-                (_, Answer::Objects(objects)) => &objects.items,
-                _ => &[],
-            };
-            objects.iter().map(move |object| (context, object))
-        })
+        let with = |extent| self.reads.iter().filter(move |(request, _)| request.extent() == extent);
+        [Extent::Metadata, Extent::Brief, Extent::Whole].into_iter().flat_map(with).flat_map(
+            |(request, answer)| {
+                let context =
+                    if let Request::In { context, .. } = request { context.as_deref() } else { None };
+                let objects = match (request, answer) {
+                    (Request::Trial(..), _) => &[][..],
+                    (_, Answer::Objects(objects)) => &objects.items,
+                    _ => &[],
+                };
+                objects.iter().map(move |object| (context, object))
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::systems::kubernetes::kinds::JOB;
+
+    #[test]
+    fn a_list_of_metadata_does_not_hide_the_spec_that_another_read_has() {
+        let whole = json!({"metadata": {"name": "purge", "uid": "1"}, "spec": {"suspend": true}});
+        let bare = json!({"metadata": whole["metadata"]});
+        for (one, other) in [(None, Some("shop")), (Some("shop"), None)] {
+            let mut snapshot = Snapshot::new(Target::default());
+            for (list, job) in
+                [(List::of(JOB, one), &whole), (List { metadata_only: true, ..List::of(JOB, other) }, &bare)]
+            {
+                snapshot
+                    .reads
+                    .insert(Request::List(list), Answer::Objects(Objects::new(JOB, vec![job.clone()])));
+            }
+            let by_uid: BTreeMap<_, _> = snapshot.objects().map(|(_, job)| (job.uid(), job)).collect();
+            assert!(by_uid["1"].is("spec.suspend"));
+        }
     }
 }

@@ -73,12 +73,7 @@ impl<'v, 'a, 'w> Run<'v, 'a, 'w> {
                 if targets.contains(&(object.uid(), object.name()))
                     && Tool::ALL.iter().any(|tool| tool.has_marked(object))
                 {
-                    // The same object may also have been listed with only its metadata.
-                    let size = |object: &Object| object.as_object().map(serde_json::Map::len);
-                    let known = marked.entry(object.address()).or_insert(object);
-                    if size(object) > size(known) {
-                        *known = object;
-                    }
+                    marked.insert(object.address(), object);
                 }
             }
         }
