@@ -196,19 +196,14 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
 fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
     let namespace = workload.namespace()?;
     let spec = references::spec(workload);
-    let variables = container::variables(spec).join("\n");
-    for each in container::all(spec) {
+    // Many servers clear a cache or a lock file as they start.
+    let destroys = |text: &str| is_destructive(text) || (workload.kind == JOB && clears_a_folder(text));
+    let runs_such = |each| {
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
-        let command = container::argv(each).join(" ");
-        let mut texts = files.iter().map(|file| file.text).chain([variables.as_str(), command.as_str()]);
-        // Many servers clear a cache or a lock file as they start.
-        if texts.any(|text| is_destructive(text) || (workload.kind == JOB && clears_a_folder(text))) {
-            return Some(format!(
-                "By its command, variables or files, {workload} would destroy data once it runs."
-            ));
-        }
-    }
-    None
+        files.iter().any(|file| destroys(file.text)) || destroys(&container::argv(each).join(" "))
+    };
+    (container::all(spec).any(runs_such) || destroys(&container::variables(spec).join("\n")))
+        .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
 }
 
 fn makes_up_data(job: &Object) -> Option<String> {

@@ -93,12 +93,12 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     doubts.extend(replaceable::takes_on_jobs(top, template));
     doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));
     doubts.extend(replaceable::held_by_clients(scene.view, top, template));
-    doubts.extend(replaceable::listed_by_hand(scene.view, &case.workload.pods));
+    let neighbours = scene.cases.iter().map(|other| other.workload.top);
+    doubts.extend(replaceable::known_by_address(scene.view, &case.workload.pods, neighbours));
     if !scene.view.is_scan() {
         doubts.extend(at_its_most(scene, top));
         doubts.extend(one_has_stopped_serving(scene, case));
         doubts.extend(fails_its_callers(scene, case));
-        doubts.extend(replaceable::called_by_address(scene, case));
     }
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))

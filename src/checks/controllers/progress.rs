@@ -218,9 +218,8 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
             continue;
         }
         if !scene.view.is_scan()
-            && let Some(pod) = symptoms::slow_to_stop(scene, case)
+            && let Some((pod, summary)) = symptoms::slow_to_stop(scene, case)
         {
-            let summary = format!("{top} has no Ready Pod, and makes none until {pod} has stopped");
             let grace =
                 SignedDuration::from_secs(pod.int("metadata.deletionGracePeriodSeconds").unwrap_or(0));
             let finding = Finding::fault("rollout", top.reference(), summary)
@@ -239,6 +238,17 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
         let expired = progress.filter(|progress| progress["reason"] == "ProgressDeadlineExceeded");
         let is_failing = case.problem().is_some() || case.refusal.is_some();
         let standstill = standstill(scene, case);
+        if !scene.view.is_scan()
+            && !is_failing
+            && expired.is_none()
+            && standstill.is_none()
+            && let Some(summary) = symptoms::unexplained_shortage(scene, case)
+        {
+            let finding = Finding::fault("rollout", top.reference(), summary)
+                .advice("Start with its events and its strategy.");
+            report(plan, finding, None, survey.repairs)?;
+            continue;
+        }
         if old == 0 {
             // A scan learns both of these from other runbooks.
             if scene.view.is_scan() {

@@ -9,7 +9,7 @@ use crate::checks::scene::Case;
 use crate::checks::{ONE_RELEASE, Scene, network_errors};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
-use crate::systems::kubernetes::{Json, Object, container, intent, references, selector, stage};
+use crate::systems::kubernetes::{Json, Object, container, intent, pod, references, selector, stage};
 use crate::words::pattern;
 
 pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies: &Policies) -> Vec<String> {
@@ -57,6 +57,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
     }
     doubts.extend(not_shown_to_be_called(scene, case, blocked));
     doubts.extend(tests_the_policy(scene, case));
+    doubts.extend(has_a_twin_with_access(scene, case, &isolating, policies));
     doubts.extend(marked_as_cut_off(case, &isolating, policies));
     if let [only] = isolating[..]
         && singles_out(only)
@@ -176,6 +177,36 @@ fn in_another_namespace(scene: &Scene, case: &Case, need: &Need, isolating: &[&P
             need.what, case.workload.id
         )
     })
+}
+
+/// Someone's copy of a workload would take its messages, or write to its data.
+fn has_a_twin_with_access(
+    scene: &Scene,
+    case: &Case,
+    isolating: &[&Policy],
+    policies: &Policies,
+) -> Option<String> {
+    let (id, spec) = (&case.workload.id, case.workload.spec());
+    let variables = container::variables(spec);
+    let is_a_queue = pattern!(r"^\w*(QUEUE|TOPIC|SUBSCRIPTION|GROUP)(_NAME|_ID|S)?=.");
+    let uids = |picking: &[&Policy]| -> Vec<String> {
+        picking.iter().map(|policy| policy.object.uid().to_owned()).collect()
+    };
+    let is_its_twin = |other: &&Case| {
+        let theirs = container::variables(other.workload.spec());
+        let does_the_same = variables.iter().any(|own| is_a_queue.is_match(own) && theirs.contains(own))
+            || (!variables.is_empty() && variables == theirs);
+        does_the_same
+            && container::all(spec)
+                .map(container::argv)
+                .eq(container::all(other.workload.spec()).map(container::argv))
+            && other.workload.active_pods().any(pod::is_ready)
+            && uids(&policies.isolating(Direction::Egress, &other.workload.labels())) != uids(isolating)
+    };
+    let twin = &scene.cases.iter().find(is_its_twin)?.workload.id;
+    Some(format!(
+        "{twin} runs the same command under other policies, so {id} may be a copy that would share its work."
+    ))
 }
 
 /// A test of the isolation passes when its call fails.

@@ -128,10 +128,10 @@ impl<'a> Walk<'a> {
     /// Such a Pod may be finishing its work, or hang in its `preStop` hook for hours.
     fn note_a_long_grace_period(&self, object: &Object) {
         // A Pod's deletion timestamp is when its grace period ends.
-        let Some(due) = object.time("metadata.deletionTimestamp") else { return };
-        let grace = SignedDuration::from_secs(object.int("metadata.deletionGracePeriodSeconds").unwrap_or(0));
-        let left = -self.view.since(due);
-        let spent = grace.saturating_sub(left);
+        let Some((deleted, due)) = object.deleted().zip(object.time("metadata.deletionTimestamp")) else {
+            return;
+        };
+        let (spent, left) = (self.view.since(deleted), -self.view.since(due));
         if left > PATIENCE && spent > PATIENCE && !self.view.is_scan() {
             self.view.cannot_see(
                 format!("tell whether {object} is still shutting down"),

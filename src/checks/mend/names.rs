@@ -2,6 +2,9 @@
 
 use crate::words::{is_variant, pattern};
 
+/// Each is another program or protocol than the word without its `s`: a router, or the same over TLS.
+const PROGRAMS_LIKE_PLURALS: [&str; 3] = ["mongos", "rediss", "stomps"];
+
 /// The names have the same words, but for a typing error or an ending in one of them.
 ///
 /// A word more is another instance (`orders-db-archive`), and so is another number or short code (`rates-dk`).
@@ -18,9 +21,8 @@ pub fn is_misspelling(wanted: &str, present: &str) -> bool {
     let [(one, other)] = differing[..] else { return false };
     let shorter = one.len().min(other.len());
     let longer = one.len().max(other.len());
-    // MongoDB's router is another program than its server.
     let is_ending = shorter >= 5
-        && ![one, other].contains(&"mongos")
+        && !PROGRAMS_LIKE_PLURALS.iter().any(|program| [one, other].contains(program))
         && [(one, other), (other, one)]
             .iter()
             .any(|(long, short)| matches!(long.strip_prefix(short), Some("s" | "db" | "ql" | "mq")));
@@ -80,6 +82,7 @@ mod tests {
             ("rates-niger", "rates-nigeria"),
             ("shard1", "shard2"),
             ("shop-mongos", "shop-mongo"),
+            ("shop-rediss", "shop-redis"),
             ("payments", "paymentsmock"),
             ("cart", "card"),
         ] {

@@ -187,6 +187,12 @@ impl<'a> Census<'a> {
         let spread = Spread::of(&workloads);
         let by_reference: BTreeMap<ObjectRef, &Object> =
             workloads.iter().map(|workload| (workload.reference(), *workload)).collect();
+        // Few have one, and each group would search them all.
+        let with_addresses: Vec<&Object> = workloads
+            .iter()
+            .copied()
+            .filter(|workload| replaceable::addresses_in(workload).next().is_some())
+            .collect();
         for group in census.groups.iter_mut().filter(|group| group.fate == Fate::Strip) {
             let Some(workload) = by_reference.get(&group.workload) else { continue };
             let reads = view.track();
@@ -194,7 +200,7 @@ impl<'a> Census<'a> {
                 .why_chosen(workload)
                 .or_else(|| replaceable::takes_on_jobs(workload, template(workload)))
                 .or_else(|| replaceable::held_by_clients(view, workload, template(workload)))
-                .or_else(|| replaceable::listed_by_hand(view, &group.pods))
+                .or_else(|| replaceable::known_by_address(view, &group.pods, with_addresses.iter().copied()))
                 .or_else(|| replaceable::work_in_hand(view, template(workload), &group.pods))
                 .or_else(|| {
                     // Settings that a chart gives to all its workloads say nothing about one.

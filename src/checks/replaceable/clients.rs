@@ -1,12 +1,12 @@
 //! Clients that hold on to one Pod, and lose something when it goes.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use crate::checks::Scene;
-use crate::checks::scene::Case;
 use crate::checks::wiring::routes::{self, INGRESS};
 use crate::systems::kubernetes::kinds::SERVICE;
-use crate::systems::kubernetes::{Json, Object, container, service, webhook};
+use crate::systems::kubernetes::{Json, Object, container, pod, references, service, webhook};
 use crate::systems::{Request, View};
 use crate::words::pattern;
 
@@ -47,42 +47,46 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
     None
 }
 
-/// A Service with no selector keeps the addresses that it was given, and a new Pod has another.
-pub fn listed_by_hand(view: &View, pods: &[&Object]) -> Option<String> {
+/// A new Pod has another address than the one that a Service or one of the `workloads` has written down.
+pub fn known_by_address<'w>(
+    view: &View,
+    pods: &[&Object],
+    workloads: impl IntoIterator<Item = &'w Object>,
+) -> Option<String> {
     if view.is_scan() {
         return None;
     }
     let namespace = pods.first()?.namespace();
-    let services = view.if_recorded(|| view.objects(Request::list(SERVICE, view.namespace())))?;
-    for service in services.iter().filter(|service| service.namespace() == namespace) {
+    let active = pods.iter().filter(|pod| pod::is_active(pod));
+    let by_address: BTreeMap<&str, &Object> =
+        active.filter_map(|pod| Some((pod.opt("status.podIP")?, *pod))).collect();
+    let services = view.if_recorded(|| view.objects(Request::list(SERVICE, view.namespace())));
+    for service in services.unwrap_or_default().iter().filter(|service| service.namespace() == namespace) {
         if service::selects_pods(service) || service.has("spec.externalName") {
             continue;
         }
         let slices = view.if_recorded(|| webhook::slices(view, &service.address())).unwrap_or_default();
         let endpoints = slices.iter().flat_map(|slice| slice.items("endpoints"));
-        let addresses: Vec<&str> = endpoints.flat_map(|endpoint| endpoint.strings("addresses")).collect();
-        if let Some(pod) = pods.iter().find(|pod| addresses.contains(&pod.text("status.podIP"))) {
+        let mut addresses = endpoints.flat_map(|endpoint| endpoint.strings("addresses"));
+        if let Some(pod) = addresses.find_map(|address| by_address.get(address)) {
             return Some(format!(
                 "{service} has no selector and lists the address of {pod}, which a new Pod would not have."
             ));
         }
     }
+    for workload in workloads {
+        if let Some(pod) = addresses_in(workload).find_map(|address| by_address.get(address)) {
+            return Some(format!("{workload} has the address of {pod}, which a new Pod would not have."));
+        }
+    }
     None
 }
 
-/// The same for another workload that has a Pod's address in its command or its variables.
-pub fn called_by_address(scene: &Scene, case: &Case) -> Option<String> {
-    let addresses: Vec<&str> =
-        case.workload.active_pods().filter_map(|pod| pod.opt("status.podIP")).collect();
-    let has_one = |text: &str| {
-        let mut written = pattern!(r"[0-9]+(\.[0-9]+){3}").find_iter(text);
-        written.any(|address| addresses.contains(&address.as_str()))
-    };
-    let caller = scene.cases.iter().find(|other| container::literals(other.workload.spec()).any(has_one))?;
-    Some(format!(
-        "{} has the address of a Pod of {}, which a new Pod would not have.",
-        caller.workload.id, case.workload.id
-    ))
+/// The IP addresses in its commands and variables, but for those that no Pod has.
+pub fn addresses_in(workload: &Object) -> impl Iterator<Item = &str> {
+    let literals = container::literals(references::spec(workload));
+    let addresses = literals.flat_map(|text| pattern!(r"[0-9]+(\.[0-9]+){3}").find_iter(text));
+    addresses.map(|address| address.as_str()).filter(|address| !["0.0.0.0", "127.0.0.1"].contains(address))
 }
 
 fn is_sticky(service: &Object) -> bool {

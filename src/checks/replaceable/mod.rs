@@ -11,7 +11,7 @@ mod work;
 use std::collections::BTreeSet;
 
 pub use admission::refusal;
-pub use clients::{called_by_address, held_by_clients, listed_by_hand};
+pub use clients::{addresses_in, held_by_clients, known_by_address};
 use serde_json::Value;
 pub use start::{has_an_untried_input, shares_a_bad_input, waits_in_vain};
 pub use work::{

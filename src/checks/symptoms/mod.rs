@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use history::runs_the_same_but_for;
 pub use nodes::suits;
-pub use outage::slow_to_stop;
+pub use outage::{slow_to_stop, unexplained_shortage};
 pub use schedules::{fruitless_schedules, refused_schedules, standing_refusal};
 
 use super::draft::Gate;
@@ -243,15 +243,13 @@ fn verdict(scene: &Scene, case: &Case, explained: bool) -> Option<(Severity, Str
         }
         return Some((Severity::Warning, format!("{id} is still starting")));
     }
-    if let Some(pod) = outage::slow_to_stop(scene, case) {
-        return fault(format!("{id} has no Ready Pod, and makes none until {pod} has stopped"));
+    if let Some((_, summary)) = outage::slow_to_stop(scene, case) {
+        return fault(summary);
     }
-    let short_of = |pods| format!("{id} is short of {}, and nothing says why", count(pods, "Pod"));
-    match outage::overdue_pods(scene, case) {
-        0 if case.missing == 0 => None,
-        0 => Some((Severity::Warning, short_of(case.missing))),
-        overdue => fault(short_of(overdue)),
+    if let Some(summary) = unexplained_shortage(scene, case) {
+        return fault(summary);
     }
+    (case.missing > 0).then(|| (Severity::Warning, outage::short_of(case, case.missing)))
 }
 
 /// A failure that healthy clusters have too, in words.

@@ -1,12 +1,13 @@
 //! Workloads that are short of Pods or have none Ready, and the callers that fail with them.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls, network_errors};
 use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, REPLICA_SET, SERVICE, STATEFUL_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, service};
+use crate::words::{age, count};
 
 /// How many Pods it has lacked for longer than a controller takes to create them.
 pub fn overdue_pods(scene: &Scene, case: &Case) -> usize {
@@ -29,14 +30,35 @@ pub fn overdue_pods(scene: &Scene, case: &Case) -> usize {
     if objects.filter_map(last_change).any(is_recent) { 0 } else { missing }
 }
 
-/// The Pod that has to stop before its controller makes another, if that has kept it waiting.
-pub fn slow_to_stop<'a>(scene: &Scene, case: &Case<'a>) -> Option<&'a Object> {
+/// In words, that its Pods are overdue although none fails or is refused.
+pub fn unexplained_shortage(scene: &Scene, case: &Case) -> Option<String> {
+    let overdue = overdue_pods(scene, case);
+    (overdue > 0).then(|| short_of(case, overdue))
+}
+
+pub fn short_of(case: &Case, pods: usize) -> String {
+    let top = case.workload.top;
+    let why = match top.int("spec.minReadySeconds") {
+        Some(seconds @ 1..) if top.kind == STATEFUL_SET => {
+            format!(
+                "by its minReadySeconds each waits {} for the one before it",
+                age(SignedDuration::from_secs(seconds))
+            )
+        }
+        _ => "nothing says why".to_owned(),
+    };
+    format!("{} is short of {}, and {why}", case.workload.id, count(pods, "Pod"))
+}
+
+/// The Pod that has to stop before its controller makes another, if that has kept it waiting, and that in words.
+pub fn slow_to_stop<'a>(scene: &Scene, case: &Case<'a>) -> Option<(&'a Object, String)> {
     let top = case.workload.top;
     let waits = top.kind == STATEFUL_SET || top.text("spec.strategy.type") == "Recreate";
     if !waits || case.workload.active_pods().any(pod::is_ready) || overdue_pods(scene, case) == 0 {
         return None;
     }
-    case.workload.pods.iter().copied().find(|pod| pod.is_terminating())
+    let pod = case.workload.pods.iter().copied().find(|pod| pod.is_terminating())?;
+    Some((pod, format!("{top} has no Ready Pod, and makes none until {pod} has stopped")))
 }
 
 fn last_change(object: &Object) -> Option<Timestamp> {

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
+use super::selectorless;
 use crate::checks::Scene;
 use crate::checks::mend::Flaw;
 use crate::plan::{Finding, Kind, Severity};
@@ -211,8 +212,7 @@ fn leads_nowhere<'a>(
 
 /// The Service that an ExternalName stands for, if only the ports that it lists lead anywhere.
 fn behind_an_alias<'a>(scene: &Scene<'a>, host: &str) -> Option<&'a Object> {
-    let [name, home, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else { return None };
-    let target = scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))??;
+    let target = selectorless::aliased(scene, host)??;
     (!target.has("spec.externalName") && target.text("spec.clusterIP") != "None").then_some(target)
 }
 

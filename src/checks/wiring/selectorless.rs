@@ -42,8 +42,7 @@ pub(super) fn dead_end<'a>(scene: &Scene<'a>, service: &Object, is_called: bool)
     }
     let (summary, advice) = match service.opt("spec.externalName") {
         Some(host) => {
-            let [name, home, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else { return None };
-            let flaw = match scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))? {
+            let flaw = match aliased(scene, host)? {
                 None => "does not exist",
                 Some(other) if other.uid() == service.uid() => "is its own name",
                 Some(_) => return None,
@@ -58,6 +57,13 @@ pub(super) fn dead_end<'a>(scene: &Scene<'a>, service: &Object, is_called: bool)
     let finding =
         Finding::fault("endpoints", service.reference(), summary).evidence(entrances).advice(advice);
     Some(Flaw::new(finding, None))
+}
+
+/// The Service that an `externalName` names, as [`View::get`](crate::systems::View::get) gives it.
+/// `None` too for a host outside the cluster.
+pub(super) fn aliased<'a>(scene: &Scene<'a>, host: &str) -> Option<Option<&'a Object>> {
+    let [name, home, "svc", ..] = host.split('.').collect::<Vec<_>>()[..] else { return None };
+    scene.view.if_recorded(|| scene.view.get(&SERVICE.at(Some(home), name)))
 }
 
 /// Why one of the Service's ports leads nowhere, as the end of a sentence.

@@ -218,7 +218,13 @@ impl Signs {
             r"(?i)(without|no|not) (be )?(re-?queue|redeliver|retr(y|ied|ying)\b)|\back\w* (\S+ ){0,3}(anyway|regardless|without|unprocessed)|requeue=false|no dead.?letter|(job|task|message).*(retries|attempts) (exceeded|exhausted|reached)|giving up on (\w+ )?(job|task|message)"
         );
         let is_kept = pattern!(r"(?i)\b(to|in|into) (the |a )?(dead|dlq|dlx|failed|parking)").is_match(line);
-        if (discards.is_match(line) || (gives_up.is_match(line) && !is_kept)) && !is_harmless.is_match(line) {
+        // The broker has deleted what it had not read yet, or it jumps ahead by itself.
+        let passes_over = pattern!(
+            r"(?i)out.?of.?range.*\breset|\breset.*out.?of.?range|OffsetOutOfRange|slow consumer|\b(skipp(ed|ing)|missed|trimmed) [1-9][0-9]* (\w+ )?(job|task|message|record|event|entrie|offset)s\b|(jump|skipp?|fast.?forward)(ing|ed)? to (the )?(end|latest)"
+        );
+        if (discards.is_match(line) || passes_over.is_match(line) || (gives_up.is_match(line) && !is_kept))
+            && !is_harmless.is_match(line)
+        {
             self.discarded = Some(excerpt(line));
         }
         let fails = pattern!(
@@ -295,6 +301,21 @@ mod tests {
         assert!(read("nc: can't connect to remote host (127.0.0.1): Connection refused").refused.is_none());
         assert!(read(&format!("received job 1\nworker starting\n{refusal}")).refused.is_some());
         assert!(!read("dial tcp 10.0.0.4:4222: connection refused, retrying").refused.unwrap().gave_up);
+    }
+
+    #[test]
+    fn jobs_that_it_passes_over_are_thrown_away() {
+        for (line, is_lost) in [
+            ("Fetch position 8 is out of range for partition orders-0, resetting offset to 508", true),
+            ("nats: slow consumer, messages dropped", true),
+            ("behind by too much, skipping 499 old messages", true),
+            ("buffer full, overwriting job 7", true),
+            ("Resetting offset for partition orders-0 to position 0", false),
+            ("skipped 3 duplicate messages", false),
+            ("skipped 0 messages", false),
+        ] {
+            assert_eq!(read(line).discarded.is_some(), is_lost, "{line}");
+        }
     }
 
     #[test]
