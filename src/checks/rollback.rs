@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::remedy::Remedy;
 use super::scene::{Case, latest_lines};
 use super::{ONE_RELEASE, Scene, network_errors, repair, restart};
-use crate::plan::{Change, Condition, Edit, Plan, Risk, Step, Work};
+use crate::plan::{Change, Condition, Edit, Path, Plan, Risk, Step, Work};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, JOB, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container, diff};
@@ -67,11 +67,9 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
         path.get(2).is_some_and(|part| part == "spec")
             && !path.iter().any(|part| part == "image" || part == "imagePullSecrets")
     };
-    if doubts.is_empty()
-        && let Some(edit) = edits.iter().find(is_more_than_the_image)
-    {
-        let field = edit.path.0.last().map_or("", String::as_str);
-        doubts.push(format!("The rollback takes back more than the image: {field} too."));
+    let fields: Vec<&str> = edits.iter().filter(is_more_than_the_image).map(field_name).collect();
+    if doubts.is_empty() && !fields.is_empty() {
+        doubts.push(format!("The rollback takes back more than the image: {} too.", sample(fields)));
     }
     doubts.extend(takes_back_a_fix(case));
     if old.iter().any(|pod| is_failing(case, pod)) {
@@ -216,6 +214,13 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
 fn version(image: &str) -> Option<Vec<u64>> {
     let (_, tag) = image.rsplit_once(':')?;
     tag.trim_start_matches('v').split('.').map(|number| number.parse().ok()).collect()
+}
+
+/// A variable goes by its name, and any other field by its key.
+fn field_name(edit: &Edit) -> &str {
+    let keys = &edit.path.0;
+    let variable = keys.iter().skip_while(|key| *key != "env").nth(1).and_then(|key| Path::item(key));
+    variable.or(keys.last().map(String::as_str)).unwrap_or_default()
 }
 
 /// Docker Hub words a repository that does not exist as a refusal too.

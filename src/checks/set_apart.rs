@@ -62,6 +62,7 @@ impl<'a> Peers<'a> {
             .or_else(|| destroys_data(view, job))
             .or_else(|| makes_up_data(job))
             .or_else(|| writes_to_people(job))
+            .or_else(|| is_past_its_date(view, job))
             .or_else(|| repair::unread(&reads.unanswered()))
     }
 
@@ -210,6 +211,25 @@ fn makes_up_data(job: &Object) -> Option<String> {
     let word = pattern!(r"\b(demo|dummy|fake|mock|sample|fixtures?|test-?data)\b").find(job.name())?.as_str();
     let is_its_own = !job.namespace().unwrap_or_default().contains(word);
     is_its_own.then(|| format!("By the word {word} in its name, {job} may put made-up data among the real."))
+}
+
+fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
+    let ends = pattern!(
+        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at)[= ]([0-9]{4}-[0-9]{2}-[0-9]{2})"
+    );
+    let spec = references::spec(job);
+    let commands = container::all(spec).map(|each| container::argv(each).join(" "));
+    for setting in container::variables(spec).into_iter().chain(commands) {
+        let Some(found) = ends.captures(&setting) else { continue };
+        let end_of_day = format!("{}T23:59:59Z", &found[2]).parse();
+        if end_of_day.is_ok_and(|time| view.since(time).is_positive()) {
+            return Some(format!(
+                "By its {}, {job} was for {}, and may be out of date.",
+                &found[1], &found[2]
+            ));
+        }
+    }
+    None
 }
 
 fn writes_to_people(job: &Object) -> Option<String> {

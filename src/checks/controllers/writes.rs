@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Survey, WORKLOADS, report};
 use crate::error::Result;
 use crate::plan::{Address, Finding, Plan};
+use crate::systems::kubernetes::Json;
 use crate::systems::kubernetes::kinds::LEASE;
 use crate::systems::kubernetes::watch::{Seen, Undoing};
 use crate::words::{count, join, sample, seconds};
@@ -61,6 +62,26 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
         )?;
     }
 
+    // Two installs of one operator write under one name, and so does one that keeps its state there.
+    for (object, fields) in watched.flapping() {
+        if object.kind != LEASE
+            && !fights.contains_key(object)
+            && !view.is_scan()
+            && may_have_copies(survey, object)
+        {
+            let fields = sample(fields);
+            let what = if fields.is_empty() {
+                "it comes and goes".to_owned()
+            } else {
+                format!("{fields} goes back and forth")
+            };
+            view.cannot_see(
+                format!("tell whether writers fight over {object}"),
+                format!("{what} under one manager's name, which two copies of a program would share"),
+            );
+        }
+    }
+
     let mut writes = BTreeMap::<&Address, Vec<&Seen>>::new();
     // A workload's status changes with each of its Pods.
     let is_routine =
@@ -84,4 +105,20 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
         report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
+}
+
+/// Whether two running Pods share an account of their own, or are both named for a manager that wrote the object.
+fn may_have_copies(survey: &Survey, object: &Address) -> bool {
+    let writes = survey.watched.iter().flat_map(|(watched, _)| &watched.writes);
+    let managers: BTreeSet<&str> =
+        writes.filter(|seen| seen.object == *object).filter_map(|seen| seen.manager.as_deref()).collect();
+    let mut identities = BTreeSet::new();
+    for pod in survey.scene.cases.iter().flat_map(|case| case.workload.active_pods()) {
+        let account = pod.opt("spec.serviceAccountName").filter(|name| *name != "default");
+        let manager = managers.iter().copied().find(|manager| pod.name().contains(manager));
+        if manager.or(account).is_some_and(|identity| !identities.insert(identity)) {
+            return true;
+        }
+    }
+    false
 }

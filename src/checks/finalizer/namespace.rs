@@ -90,12 +90,17 @@ impl<'a> Walk<'a> {
 
         let severity = if causes.is_empty() { Severity::Fault } else { Severity::Symptom };
         let summary = format!("{namespace} has been terminating for {}", age(waited));
-        let finding = Finding::new(severity, "namespace", namespace.reference(), summary).evidence(evidence);
+        let foreign = namespace.strings("spec.finalizers").into_iter().find(|name| *name != "kubernetes");
+        let finding =
+            Finding::new(severity, "namespace", namespace.reference(), summary).evidence(evidence).evidence(
+                foreign.map(|name| {
+                    format!("its spec has the finalizer {name}, which Kubernetes does not remove")
+                }),
+            );
         let gone = namespace.gone();
         let id = if forced.is_empty() {
             self.plan.final_checks.push(gone);
-            let name =
-                namespace.strings("spec.finalizers").first().copied().unwrap_or("kubernetes").to_owned();
+            let name = foreign.unwrap_or("kubernetes");
             let force = format!(
                 "As a last resort, which strands what is left in it: `triage finalizer ns/{} --finalizer {name}`",
                 namespace.name()

@@ -182,7 +182,7 @@ fn keeps_state_in_memory(setting: &str) -> bool {
 }
 
 /// Progress through a long task, state that is held, or a plea to be left running.
-fn tells_of_work_in_hand(line: &str) -> bool {
+pub fn tells_of_work_in_hand(line: &str) -> bool {
     pattern!(
         r"(?xi) \b[0-9.]+\ ?%\ (done|complete)|\b(eta|progress|remaining|elapsed)\b|\bat\ [0-9.]+%
         | \b(step|epoch|chunk|batch|frame|segment|part|page|shard|table|row|file|item)s?[\ =:]+[0-9,]+\ ?(/|of)\ ?[0-9]

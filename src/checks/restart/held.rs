@@ -8,6 +8,7 @@ use super::{Options, replace};
 use crate::checks::scene::{Case, latest_lines};
 use crate::checks::{Scene, network_errors};
 use crate::plan::{Finding, Severity};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, REPLICA_SET};
 use crate::systems::kubernetes::{Json, Object, container, pod};
 use crate::words::{count, sample};
 
@@ -51,6 +52,31 @@ pub fn old_variables<'a>(scene: &Scene<'a>, case: &Case<'a>, options: &Options) 
         .advice(
             "A pause, a partition or the strategy OnDelete keeps them. Finish the rollout, or roll it back.",
         );
+    Some(finding)
+}
+
+/// A Deployment that is deleted without its dependents, and made again with another selector, leaves its ReplicaSet running.
+pub fn left_behind(scene: &Scene, case: &Case, options: &Options) -> Option<Finding> {
+    let set = case.workload.top;
+    if set.kind != REPLICA_SET || set.controller().is_some() {
+        return None;
+    }
+    let name = set.name().strip_suffix(set.label("pod-template-hash")?)?.strip_suffix('-')?;
+    let successor = scene.list(DEPLOYMENT)?.iter().find(|deployment| deployment.name() == name)?;
+    let pods: Vec<&Object> = case.workload.active_pods().filter(|pod| (options.selected)(pod)).collect();
+    let names = changed(successor.at("spec.template.spec"), pods.first()?.at("spec"));
+    if names.is_empty() {
+        return None;
+    }
+    let severity = if scene.view.is_scan() { Severity::Warning } else { Severity::Fault };
+    let summary = format!(
+        "{set} has no owner, and keeps {} with other variables than {successor}",
+        count(pods.len(), "Pod")
+    );
+    let finding = Finding::new(severity, "held-rollout", set.reference(), summary)
+        .objects(pods.iter().map(|pod| pod.reference()))
+        .evidence([format!("not as in the template: {}", sample(names))])
+        .advice("No rollout replaces them. If the Deployment serves in its place, scale it to zero.");
     Some(finding)
 }
 

@@ -96,6 +96,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan, cases: &[&Case<'a>], option
         unexamined::report(scene, plan, survey, options);
         if survey.victims.is_empty()
             && let Some(finding) = held::old_variables(scene, survey.case, options)
+                .or_else(|| held::left_behind(scene, survey.case, options))
                 .or_else(|| links::stale(scene, survey.case, options))
         {
             plan.find(finding);

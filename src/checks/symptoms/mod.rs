@@ -335,6 +335,10 @@ fn phrase(trouble: Trouble, init: bool, pods: usize) -> String {
 }
 
 fn advice(case: &Case) -> String {
+    let has_run = |pod| {
+        pod::statuses(pod)
+            .any(|(status, _)| !status.has("state.waiting") || status.has("lastState.terminated"))
+    };
     let next = match case.problem().map(|problem| problem.trouble) {
         Some(Trouble::OutOfMemory) => "Raise its memory limit, or find what grew.",
         Some(Trouble::Image) => "Check the image's name and tag, and the pull secret.",
@@ -345,6 +349,9 @@ fn advice(case: &Case) -> String {
         Some(Trouble::Gated) => "Only the controller that set the gate removes it: find out why it has not.",
         Some(Trouble::Evicted) => "Raise the limit or the request that the message names, or find what grew.",
         Some(Trouble::StuckTerminating) => "Check its finalizers and its node.",
+        Some(_) if !case.failing.iter().any(|(pod, _)| has_run(pod)) => {
+            "No container has run. Start with its events."
+        }
         Some(_) => "Start with its log.",
         None if case.workload.is_paused_with_no_pod() => "`kubectl rollout resume` starts it.",
         None => "Start with its events.",

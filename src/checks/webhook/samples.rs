@@ -61,6 +61,23 @@ pub fn usual<'v>(view: &'v View, hook: Hook<'v>) -> impl Iterator<Item = Sample>
     })
 }
 
+/// A write of each other kind that it gates: a new object if the kind is built in, and else an empty patch, since
+/// a made-up custom object may lack what a sound backend counts on.
+pub fn unusual(view: &View, hook: Hook) -> Vec<Sample> {
+    let is_unusual = |resource: &Resource| usual_kinds().iter().all(|(kind, _)| *kind != resource.kind);
+    let created = other_kinds(view, hook, "CREATE").into_iter().filter(is_unusual);
+    let built_in = created.filter(|resource| resource.kind.is_built_in());
+    let mut samples: Vec<Sample> = built_in.filter_map(|resource| improvise(view, hook, &resource)).collect();
+    let rules = hook.entry.items("rules");
+    // Each of these takes a list, which is too much for every kind that a wildcard takes in.
+    let is_named = |resource: &Resource| {
+        rules.iter().any(|rule| rule.strings("resources").contains(&&*resource.kind.plural))
+    };
+    let updated = other_kinds(view, hook, "UPDATE").into_iter().filter(is_unusual).filter(is_named);
+    samples.extend(updated.filter_map(|resource| one_to_touch(view, hook, &resource)));
+    samples
+}
+
 /// A Pod that is not there, in a namespace where it gates this operation on the subresource.
 pub fn absent_pod(view: &View, hook: Hook, operation: &str, subresource: &str) -> Option<Address> {
     let namespace = gated_namespace(view, hook, operation, &format!("pods/{subresource}"), &Labels::new())?;

@@ -53,8 +53,12 @@ pub fn note_replicas(view: &View, hook: Hook) {
 /// A backend may fail on one kind only, or on some objects. It is up, so no repair of its Pods would follow from a fault.
 pub fn note_other_objects(view: &View, hook: Hook) {
     let mut trials = Vec::new();
-    for sample in samples::usual(view, hook) {
-        trials.push((format!("a made-up {}", sample.target.kind.name), sample.trial(), sample.target));
+    for sample in samples::usual(view, hook).chain(samples::unusual(view, hook)) {
+        let what = match sample.manifest {
+            Some(_) => format!("a made-up {}", sample.target.kind.name),
+            None => format!("a change to {}", sample.target),
+        };
+        trials.push((what, sample.trial(), sample.target));
     }
     trials.extend(real::trials(view, hook));
     if let Some(pod) = samples::absent_pod(view, hook, "CREATE", "eviction") {

@@ -1,5 +1,7 @@
 //! `triage capture`: the evidence in a namespace, before anyone touches it.
 
+use std::collections::BTreeSet;
+
 use crate::engine::Runbook;
 use crate::error::Result;
 use crate::plan::Plan;
@@ -9,9 +11,9 @@ use crate::site::Site;
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, EVENT, NAMESPACE, NODE, POD, STORAGE_CLASS, VOLUME,
 };
-use crate::systems::kubernetes::{Json, karpenter, pod};
+use crate::systems::kubernetes::{Json, Object, karpenter, pod};
 use crate::systems::{Request, View};
-use crate::words::count;
+use crate::words::{count, sample};
 
 pub const NEEDS: &[Need] = &[
     Need::read(Namespace, "get list", "*", "Every object, and logs."),
@@ -96,12 +98,21 @@ impl Runbook for Capture {
         for runbook in &self.runbooks {
             view.prefetch(|view| drop(runbook.diagnose(view, site)));
         }
-        let summary = format!(
+        let mut summary = format!(
             "Captured {}, {} and {}.",
             count(objects, "object"),
             count(events, "event"),
             count(logs, "log")
         );
+        let mut others: BTreeSet<&str> = view.already_read().filter_map(Object::namespace).collect();
+        others.remove(namespace);
+        if !others.is_empty() {
+            summary += &format!(
+                " It also has what the runbooks read in {}: {}.",
+                count(others.len(), "other namespace"),
+                sample(others)
+            );
+        }
         Ok(Plan { summary: Some(summary), ..Plan::default() })
     }
 }

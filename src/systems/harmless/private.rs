@@ -48,6 +48,10 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     }
     // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
     let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
+    // As all of a setting's value, it may have spaces.
+    let phrases =
+        pattern!(r#"(?m)(?:^|[=:] ?)["']?[\w.-]+[:/]([^\s/][^\n]*)@[\w(/]\S*$"#).captures_iter(value);
+    let logins = logins.chain(phrases);
     parts.extend(logins.filter_map(|login| Some(login.get(1)?.as_str())));
     // As in .pgpass, in .netrc and redis.conf, in XML, and in PgBouncer's list of users.
     let entries = pattern!(

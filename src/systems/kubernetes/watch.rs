@@ -187,15 +187,30 @@ pub struct Undoing<'a> {
 }
 
 impl Watched {
-    pub fn undoings(&self) -> Vec<Undoing<'_>> {
-        let mut histories = BTreeMap::<(&Address, &Path), Vec<(&Seen, &Moved)>>::new();
+    fn histories(&self) -> BTreeMap<(&Address, &Path), Vec<(&Seen, &Moved)>> {
+        let mut histories = BTreeMap::<_, Vec<_>>::new();
         for seen in &self.writes {
             for moved in &seen.fields {
                 histories.entry((&seen.object, &moved.path)).or_default().push((seen, moved));
             }
         }
+        histories
+    }
+
+    /// The fields that have gone back to an earlier value more than once, whoever wrote them.
+    pub fn flapping(&self) -> BTreeMap<&Address, Vec<&Path>> {
+        let mut flapping = BTreeMap::<_, Vec<_>>::new();
+        for ((object, path), history) in self.histories() {
+            if returns(&history) > 1 {
+                flapping.entry(object).or_default().push(path);
+            }
+        }
+        flapping
+    }
+
+    pub fn undoings(&self) -> Vec<Undoing<'_>> {
         let mut all = BTreeMap::<(&Address, Option<&str>), Undoing>::new();
-        for ((object, path), history) in histories {
+        for ((object, path), history) in self.histories() {
             for (seen, moved) in undoers(&history) {
                 let manager = seen.manager.as_deref();
                 let blank = Undoing {
@@ -228,15 +243,22 @@ impl Watched {
     }
 }
 
+/// How many of the writes to one field gave it a value that it had before.
+fn returns(history: &[(&Seen, &Moved)]) -> usize {
+    let mut left = std::collections::BTreeSet::new();
+    let mut returns = 0;
+    for (_, moved) in history {
+        left.insert(moved.from);
+        returns += usize::from(left.contains(&moved.to));
+    }
+    returns
+}
+
 /// The writes to one field that undid someone else's. A program that moves its own field back and
 /// forth, as an autoscaler does, undoes nobody.
 fn undoers<'a>(history: &[(&'a Seen, &'a Moved)]) -> Vec<(&'a Seen, &'a Moved)> {
     let is_program = |seen: &Seen| seen.manager.as_deref().is_some_and(|name| !is_by_hand(name));
-    let mut left = std::collections::BTreeSet::new();
-    let came_back = history.iter().any(|(_, moved)| {
-        left.insert(moved.from);
-        left.contains(&moved.to)
-    });
+    let came_back = returns(history) > 0;
     let writers: std::collections::BTreeSet<_> = history.iter().map(|(seen, _)| &seen.manager).collect();
     let is_contested = came_back && writers.len() > 1;
     let programs = history.iter().copied().filter(|(seen, moved)| {

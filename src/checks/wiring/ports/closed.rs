@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::{Ports, others_behind};
 use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
+use crate::checks::replaceable;
+use crate::checks::scene::latest_lines;
 use crate::checks::wiring::callers::Caller;
 use crate::checks::wiring::purpose::{self, Purpose};
 use crate::checks::wiring::sockets;
@@ -68,7 +70,7 @@ impl<'a> Ports<'_, 'a> {
             return Basis::Guess;
         }
         let is_public = matches!(caller.object.text("spec.type"), "NodePort" | "LoadBalancer");
-        if !is_own && (is_public || self.may_be_logged_as_aside(caller, right)) {
+        if !is_own && (is_public || self.log_speaks_against(caller, right)) {
             return Basis::Guess;
         }
         // If a probe and a Service agree on the closed port, the only open one is not enough against them.
@@ -83,8 +85,9 @@ impl<'a> Ports<'_, 'a> {
         }
     }
 
-    /// Whether the program announces the port as one for something else: "admin API listening on :8001".
-    fn may_be_logged_as_aside(&self, caller: &Caller<'a>, port: i64) -> bool {
+    /// Whether the program announces the port as one for something else, as in "admin API listening on :8001", or is
+    /// still at work that it may have to finish before it opens the right one.
+    fn log_speaks_against(&self, caller: &Caller<'a>, port: i64) -> bool {
         let port = port.to_string();
         let says_so = |line: &str| {
             let purpose = Purpose::of_name(line);
@@ -93,10 +96,17 @@ impl<'a> Ports<'_, 'a> {
                 && matches!(purpose, Purpose::Admin | Purpose::Metrics)
                 && !caller.is_for(purpose)
         };
+        let is_busy = |line: &str| {
+            replaceable::tells_of_work_in_hand(line)
+                || pattern!(r"(?i)\b(loading|initiali[sz]ing|waiting for|maintenance)\b").is_match(line)
+        };
         let view = self.scene.view;
-        let (line, is_unread) =
-            view.noting_gaps(|| view.if_recorded(|| self.scene.complaint(self.case, says_so)));
-        line.is_some() || is_unread
+        let (is_against, is_unread) = view.noting_gaps(|| {
+            let last_line = self.running.and_then(|pod| latest_lines(view, pod, self.spec).next());
+            last_line.is_some_and(is_busy)
+                || view.if_recorded(|| self.scene.complaint(self.case, says_so)).is_some()
+        });
+        is_against || is_unread
     }
 
     pub(super) fn dead(&self, caller: &Caller<'a>) -> Flaw<'a> {
@@ -221,6 +231,8 @@ impl<'a> Ports<'_, 'a> {
     fn not_listening(&self, port: i64, listens: Option<String>) -> Flaw<'a> {
         let id = &self.case.workload.id;
         let callers = self.callers.iter().filter(|caller| caller.port == Some(port));
+        let is_beside_others =
+            callers.clone().any(|caller| !others_behind(self.scene, caller, self.index).is_empty());
         let mut declared = container::all(self.spec).flat_map(|each| each.items("ports"));
         let other_protocol =
             declared.find(|entry| entry.int("containerPort") == Some(port) && !sockets::is_tcp(entry));
@@ -234,6 +246,8 @@ impl<'a> Ports<'_, 'a> {
                 "Give the Service's port the protocol that the container has."
             } else if self.case.workload.is_job() {
                 "A Job seldom serves. If it only shares a Service's labels, change those or narrow the selector."
+            } else if is_beside_others {
+                "Other workloads serve there too. If this one only shares their labels, change those or narrow the selector. Otherwise, start with its log."
             } else {
                 "Its server has stopped, has not started, or listens only on loopback. Start with its log."
             });

@@ -234,6 +234,7 @@ fn what_programs_rightly_print_is_not_searched_for() {
         ("machine git.example login app password mellow-otter\n", "mellow-otter"),
         ("<server><password>mellow-otter</password></server>", "mellow-otter"),
         ("scott/mellow-otter@//oracle:1521/orders", "mellow-otter"),
+        ("[db]\nlogin = svc/maple tiger window@db\n", "maple tiger window"),
         ("[billing]\npepper = vT7qLm29xKp4Rz\n", "vT7qLm29xKp4Rz"),
     ] {
         assert_eq!(found("settings", value, &format!("using {password}")), [false], "{value}");
