@@ -131,3 +131,22 @@ fn the_secrets_of_a_pod_whose_log_is_quoted_are_read_to_mask_it() {
         run.stdout.contains("has rejected ***")
     });
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_secrets_of_a_pod_whose_probe_is_quoted_are_read_to_mask_it() {
+    let lab = Namespace::new("probed");
+    lab.apply(
+        "{apiVersion: v1, kind: Secret, metadata: {name: cache}, stringData: {auth: violet-anchor-tundra}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: cache}, spec: {progressDeadlineSeconds: 5, selector: {matchLabels: {app: cache}},
+  template: {metadata: {labels: {app: cache}}, spec: {containers: [{name: app, image: '$IMAGE', envFrom: [{secretRef: {name: cache}}],
+    readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, 'echo ERR unknown command $auth; exit 1']}}}]}}}}",
+    );
+    lab.triage.write("triage.toml", "[pods]\nstartup-grace = '0s'");
+    eventually("its probe is quoted", || {
+        let run = lab.run("controllers --watch 0 --config triage.toml");
+        assert!(!run.stdout.contains("violet"), "{}", run.stdout);
+        run.stdout.contains("unknown command ***")
+    });
+}

@@ -12,12 +12,12 @@ use super::teach::suspect;
 use super::{Keep, unknown_parts};
 use crate::plan::Address;
 use crate::plan::redact::Redactor;
-use crate::systems::kubernetes::kinds::{POD, SECRET};
+use crate::systems::kubernetes::kinds::{EVENT, POD, SECRET};
 use crate::systems::kubernetes::{Json, Object, pod, references};
 use crate::systems::{Answer, Request, Snapshot};
 use crate::words::{excerpt, is_mixed, is_plain, pattern, sample};
 
-/// A log or a container's last message, which may be the end of its log.
+/// What a container has written: its log, its last message, or the output of a probe or a hook in an event.
 struct Output<'a> {
     pod: Address,
     text: Cow<'a, str>,
@@ -124,8 +124,26 @@ impl Snapshot {
                 }
             }
         }
+        for (_, event) in self.objects().filter(|(_, object)| object.kind == EVENT) {
+            let pod = POD.at(
+                event.opt("involvedObject.namespace").or(event.namespace()),
+                event.text("involvedObject.name"),
+            );
+            if quotes_a_command(event) && is_wanted(&pod) {
+                outputs.push(Output { pod, text: event.text("message").into() });
+            }
+        }
         outputs
     }
+}
+
+/// The kubelet has its own words for a probe over HTTP, TCP or gRPC, and for one that has timed out.
+fn quotes_a_command(event: &Object) -> bool {
+    let is_the_kubelets = pattern!(
+        r#"probe failed: *($|Get "|dial tcp |HTTP probe failed with statuscode: [0-9]+$|timeout: )"#
+    );
+    ["Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook"].contains(&event.text("reason"))
+        && !is_the_kubelets.is_match(event.text("message"))
 }
 
 /// The names of the Secrets that its containers can see. Only the kubelet sees the one that it pulls an image with.
