@@ -90,7 +90,7 @@ impl<'a> Peers<'a> {
                 "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
             ));
         }
-        if let Some(doubt) = self.drops_its_guard(workload).or_else(|| self.shares_an_identity(workload)) {
+        if let Some(doubt) = self.flips_a_switch(workload).or_else(|| self.shares_an_identity(workload)) {
             return Some(doubt);
         }
         if let Some(doubt) = of_another_stage(view, workload) {
@@ -105,18 +105,21 @@ impl<'a> Peers<'a> {
                 "By its label {key}, {workload} is a copy, and may do again what the original does."
             ));
         }
+        if gives_access && let Some(word) = takes_copies_of_traffic(workload) {
+            return Some(format!("By the word {word}, {workload} may do again what the original does."));
+        }
         let is_its_own = |mark: &Mark| self.bearers[&(workload.namespace(), *mark)] == 1;
         let (key, _) = marks(workload).into_iter().find(is_its_own)?;
         Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
     }
 
-    /// A rollout that is held up may be one that should never have been started.
-    fn drops_its_guard(&self, workload: &Object) -> Option<String> {
-        let lets_anyone_in = pattern!(
-            r"(?i)^(\w*(auth(n|z|entication)?|login)_(enabled|required)|(enable|require)_auth\w*)=(false|0|no|off)$|^((disable|skip|bypass|no)_auth\w*|\w*auth_disabled)=(true|1|yes|on)$"
+    /// A rollout that is held up may be one that should never have been started. What a switch does cannot be known.
+    fn flips_a_switch(&self, workload: &Object) -> Option<String> {
+        let is_a_switch = pattern!(
+            "(?i)=(true|false|yes|no|on|off)$|(AUTH|LOGIN|VERIFY|INSECURE|DEBUG|ENABLE|DISABLE)[A-Z_]*=[01]$"
         );
         let running = container::variables(self.pods.get(&workload.reference())?.at("spec"));
-        let is_new = |variable: &&String| lets_anyone_in.is_match(variable) && !running.contains(variable);
+        let is_new = |variable: &&String| is_a_switch.is_match(variable) && !running.contains(variable);
         let wanted = container::variables(references::spec(workload));
         let variable = wanted.iter().find(is_new)?;
         Some(format!("The new Pods of {workload} would have {variable}, which those that run have not."))
@@ -271,6 +274,16 @@ fn marks(workload: &Object) -> Vec<Mark<'_>> {
     marks.sort_unstable();
     marks.dedup();
     marks
+}
+
+/// The word by which a workload is a dark launch, which handles each live request a second time.
+fn takes_copies_of_traffic(workload: &Object) -> Option<&str> {
+    let copies = pattern!(r"(?i)(?:^|[-_.])(dark(?:.?launch)?|shadow\w*|mirrored)(?:$|[-_.])");
+    let variables = container::all(references::spec(workload)).flat_map(|each| each.items("env"));
+    let modes =
+        variables.filter(|variable| pattern!("(MODE|SOURCE|ROLE|TRACK)$").is_match(variable.text("name")));
+    let mut names = [workload.name()].into_iter().chain(modes.map(|variable| variable.text("value")));
+    names.find_map(|name| Some(copies.captures(name)?.get(1)?.as_str()))
 }
 
 /// The word by which a workload is a sandbox, or is in the hands of people outside the team.

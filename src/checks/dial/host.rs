@@ -132,6 +132,7 @@ pub fn no_service<'a>(
         flaw.doubts.extend(of_another_application(scene, case, meant));
         flaw.doubts.extend(address::is_labelled_for_another(scene, case, meant));
         flaw.doubts.extend(has_other_databases(scene, case, meant));
+        flaw.doubts.extend(serves_only_another(scene, case, meant));
         flaw.doubts.extend(is_no_data_store(site, name, meant));
     }
     if let Some(meant) = candidates.iter().find(|service| address.is_some() && is_meant(service)) {
@@ -215,6 +216,31 @@ fn has_other_databases<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) 
     let theirs: Vec<&str> = wiring::serving(scene, service).into_iter().flat_map(databases).collect();
     let differ = !own.is_empty() && !theirs.is_empty() && !own.iter().any(|name| theirs.contains(name));
     differ.then(|| format!("The server behind {service} is set up with another database than its caller."))
+}
+
+/// The server has one client, whose user or database is named for that client.
+fn serves_only_another(scene: &Scene, case: usize, service: &Object) -> Option<String> {
+    let mut clients = scene.cases.iter().enumerate().filter(|(index, other)| {
+        *index != case
+            && container::literals(other.workload.spec())
+                .any(|text| network_errors::names_any(text, &[service.name()]))
+    });
+    let (_, only) = clients.next().filter(|_| clients.next().is_none())?;
+    let (client, spec) = (&only.workload.id, only.workload.spec());
+    let logins = pattern!(
+        r"//([\w-]+)(?::[^@/\s]*)?@|[\w.:-]/([\w-]+)(?:$|\?)|(?:_DB|DATABASE|DB_?NAME|USER(?:NAME)?)=([\w-]+)"
+    );
+    let caller = &scene.cases[case].workload.id.name;
+    let is_its_own =
+        |name: &str| client.name.contains(name) && !caller.contains(name) && !scene.namespace.contains(name);
+    for variable in container::variables(spec) {
+        if logins.captures_iter(&variable).any(|login| is_its_own(login.extract::<1>().1[0])) {
+            return Some(format!(
+                "Only {client} uses {service}, under its own name, so the caller may be meant to have another."
+            ));
+        }
+    }
+    None
 }
 
 /// Another server of the same kind that the caller may mean as well.
