@@ -155,9 +155,7 @@ fn symptom<'a>(scene: &Scene<'a>, case: &Case<'a>, stuck: &[(&Object, &str)], is
 
 fn is_a_server(scene: &Scene, pod: &Object, container: &str) -> bool {
     let is_a_sidecar = |each: &Value| each["name"] == container && each["restartPolicy"] == "Always";
-    let last = scene.view.log(pod, container, false).and_then(|log| log.lines().last());
-    let serves = pattern!("(?i)listening on|ready (for|to accept) (new )?connections|serving on");
-    last.is_some_and(|line| serves.is_match(line))
+    scene.view.log(pod, container, false).is_some_and(super::scene::ends_in_serving)
         && !pod.items("spec.initContainers").iter().any(is_a_sidecar)
 }
 

@@ -76,6 +76,14 @@ pub fn latest_lines<'a>(view: &View<'a>, pod: &Object, spec: &Value) -> impl Ite
     })
 }
 
+/// Whether the last that a program has said is that it serves.
+pub fn ends_in_serving(log: &str) -> bool {
+    let serves = pattern!(
+        r"(?i)\blistening\b|ready (for|to accept) (new )?connections|serving on|(server|proxy|agent) (has )?started"
+    );
+    log.lines().last().is_some_and(|line| serves.is_match(line))
+}
+
 impl<'a> Scene<'a> {
     /// The request for the events that [`Self::new`] reads.
     pub fn events_request(namespace: &str) -> Request {
@@ -224,7 +232,7 @@ impl<'a> Scene<'a> {
             // A server never ends. It was meant to be a sidecar.
             && init.is_none_or(|init| init.items("ports").is_empty())
             && !init.is_some_and(|init| container::argv(init).iter().any(|word| waits.is_match(word)))
-            && self.view.log(pod, name, false).is_some_and(|log| !waits.is_match(log))
+            && self.view.log(pod, name, false).is_some_and(|log| !waits.is_match(log) && !ends_in_serving(log))
     }
 
     /// The current and previous logs of the containers that are at fault.

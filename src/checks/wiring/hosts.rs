@@ -1,4 +1,5 @@
-//! Calls that a workload makes in vain while it stays Ready: to a name that no Service has, or in the wrong protocol.
+//! Calls that a workload makes in vain while it stays Ready: to a name that no Service has, in the wrong protocol,
+//! or on a port that nothing forwards.
 
 use std::net::IpAddr;
 
@@ -9,7 +10,7 @@ use crate::checks::repair::Basis;
 use crate::checks::{Scene, dial, network_errors};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{SERVICE, STATEFUL_SET};
-use crate::systems::kubernetes::{Json, Object};
+use crate::systems::kubernetes::{Json, Object, service};
 use crate::words::{excerpt, pattern};
 
 /// A variable may be unused, so a name that leads nowhere is a fault only if the container logs that it does.
@@ -135,4 +136,39 @@ pub fn wrong_protocol<'a>(
     };
     let fixes = (target.namespace() == Some(scene.namespace)).then_some(fix);
     Some(Flaw::new(finding, Some(index)).fixes(protocol, fixes))
+}
+
+/// A headless Service gives out its Pods' addresses, and so forwards no port to another.
+pub fn not_forwarded<'a>(
+    scene: &Scene<'a>,
+    index: usize,
+    site: &Site<'a>,
+    target: &'a Object,
+) -> Option<Flaw<'a>> {
+    let port = site.port.filter(|_| target.text("spec.clusterIP") == "None")?;
+    let entry = target.items("spec.ports").iter().find(|entry| entry.int("port") == Some(port))?;
+    let server = &scene.cases[*super::serving(scene, target).first()?];
+    let pod = sockets::running_pod(server)?;
+    let right = i64::from(service::target_port(entry, pod.at("spec")).number?);
+    if right == port || sockets::all_declared(pod.at("spec")).contains(&port) {
+        return None;
+    }
+    let open = scene.view.if_recorded(|| sockets::listening(scene, pod))?;
+    if open.contains(&port) {
+        return None;
+    }
+    let id = &scene.cases[index].workload.id;
+    let summary = format!("{id} calls {}:{port}, and {target} is headless and forwards nothing", site.host);
+    let finding = Finding::fault("port", id.clone(), summary).evidence([format!(
+        "its targetPort is {right}, and {} does not listen on {port}",
+        server.workload.id
+    )]);
+    // The Service may be meant to have an address.
+    let fix = Fix {
+        value: right.to_string(),
+        label: format!("call {} on port {right}, not {port}", site.host),
+        swaps: Swap::at(&site.port_spots, &right.to_string()),
+        basis: Basis::Guess,
+    };
+    Some(Flaw::new(finding, Some(index)).fixes(port, [fix]))
 }

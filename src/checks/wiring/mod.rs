@@ -84,6 +84,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
                 flaws.extend(config::url(scene, index, &site, target));
                 flaws.extend(hosts::pinned(scene, index, &site, target));
                 flaws.extend(hosts::wrong_protocol(scene, index, &site, target));
+                flaws.extend(hosts::not_forwarded(scene, index, &site, target));
                 flaws.extend(services::down_elsewhere(scene, index, target));
                 flaws.extend(selectorless::called_in_vain(scene, index, target));
                 if let Some(called) = services.iter().position(|service| service.uid() == target.uid())

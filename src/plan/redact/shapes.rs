@@ -8,7 +8,7 @@ use crate::words::pattern;
 /// Whether a variable or key with this name holds a secret, rather than pointing to one.
 pub fn names_a_secret(name: &str) -> bool {
     let at_the_end = pattern!(
-        r"(?i)(pass(word|wd|phrase)|(^|[-_.]|db|pg|sql)pass|pwd|secret|token|sshkey|credentials?|(api|access|private|secret|signing|encryption)[-_.]?key)$"
+        r"(?i)(pass(word|wd|phrase)|(^|[-_.]|db|pg|sql)pass|pwd|secret|token|sshkey|credentials?|(^|[-_.]|bind)creds?|(api|access|private|secret|signing|encryption)[-_.]?key)$"
     );
     let inside = pattern!("(^|_)(PASSWORD|PASSWD|SECRET|TOKEN|API_KEY)_");
     let about_one = pattern!(

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::arguments::{is_a_file, possible_passwords};
 use super::needed::is_read;
+use super::private::mixed_logins;
 use super::teach::suspect;
 use super::{Keep, unknown_parts};
 use crate::plan::Address;
@@ -161,6 +162,9 @@ fn suspect_random_words(text: &str, redactor: &Redactor) {
     let is_a_class = pattern!("^([A-Z]{1,3}[a-z]{2,})*[A-Z]{0,4}[0-9]{1,3}([A-Z][a-z]{2,})+$");
     for word in mixed.into_iter().filter(|word| !is_plain(word) && !is_a_class.is_match(word)) {
         redactor.suspect(word);
+    }
+    for password in mixed_logins(text) {
+        redactor.suspect(password);
     }
 }
 

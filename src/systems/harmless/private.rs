@@ -81,8 +81,7 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     }
     if !is_public.is_match(key) {
         // The search above ends a word at punctuation, which a password has in its midst.
-        let is_punctuated = |word: &&str| is_mixed(word) && pattern!("[#&!$%^*?]").is_match(word);
-        parts.extend(words(value).filter(is_punctuated).filter(|word| !is_whole && !word.contains('/')));
+        parts.extend(words(value).filter(|word| is_punctuated(word) && !is_whole && !word.contains('/')));
     }
     if value.contains("PRIVATE KEY-----") {
         // The first line is much the same in all keys of a type.
@@ -95,6 +94,18 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     parts.sort_unstable();
     parts.dedup();
     parts
+}
+
+/// The passwords of logins that have no scheme and no port, as Oracle's `user/password@alias`. With no mix of
+/// capitals, small letters and digits, such a word may be a path or an image.
+pub fn mixed_logins(text: &str) -> impl Iterator<Item = &str> {
+    let logins = pattern!(r#"(?m)(?:^|[=\s"'(])[\w.-]+[:/]([^\s/"']{6,})@[A-Za-z]"#).captures_iter(text);
+    logins.filter_map(|login| Some(login.get(1)?.as_str())).filter(|password| is_mixed(password))
+}
+
+/// Whether it reads like a password by the usual rules: mixed, and with a sign.
+pub fn is_punctuated(word: &str) -> bool {
+    is_mixed(word) && pattern!("[#&!$%^*?]").is_match(word)
 }
 
 /// The words of a file in any format, but for its keys.

@@ -144,6 +144,9 @@ fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
 }
 
 pub(super) fn suspect(key: &str, text: &str, redactor: &Redactor) {
+    for password in private::mixed_logins(text) {
+        redactor.suspect(password);
+    }
     // `Harbour-Kite24` is plain, and still more like a password than a name.
     for word in private::words(text) {
         // The host after a login stays readable.
@@ -173,13 +176,14 @@ mod tests {
 
     #[test]
     fn a_password_with_capitals_and_digits_is_masked_wherever_a_command_has_it() {
-        let script = "fetch pg://app:Granite-Fox77@ledger --as reports%Harbour-Kite24 -Xmx1024m HikariPool-1";
+        let script = "fetch pg://app:Granite-Fox77@ledger --as reports%Harbour-Kite24 -Xmx1024m HikariPool-1 portal/Tiger_Lily42@orcl";
         let pod = json!({"kind": "Pod", "spec": {"containers": [{"command": ["sh", "-c", script]}]}});
         let redactor = Redactor::default();
         teach(&pod, &redactor);
         assert_eq!(redactor.text("+ fetch --as 'reports%Harbour-Kite24'"), "+ fetch --as '***'");
         assert_eq!(redactor.text("pg://app:Granite-Fox77@ledger"), "pg://app:***@ledger");
         assert_eq!(redactor.text("usage: <apiKey> FILE\nno file"), "usage: <apiKey> ***\nno file");
+        assert_eq!(redactor.text("as portal/Tiger_Lily42@orcl"), "as portal/***@orcl");
         assert_eq!(redactor.text("HikariPool-1 has -Xmx1024m"), "HikariPool-1 has -Xmx1024m");
     }
 

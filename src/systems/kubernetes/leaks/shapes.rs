@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::plan::redact::{TOKEN_PREFIX, password_places, passwords_in_urls};
-use crate::systems::harmless::private::SHORTEST;
+use crate::systems::harmless::private::{SHORTEST, mixed_logins};
 use crate::words::{is_mixed, is_plain, pattern};
 
 pub fn has_a_credential(line: &str) -> bool {
@@ -33,7 +33,8 @@ fn has_a_login(line: &str) -> bool {
     let is_a_password =
         |word: &str| !word.contains('/') && is_random_and_unmasked(word.trim_matches(['"', '\'']));
     let mut logins = password_places().into_iter().flat_map(|place| place.captures_iter(line));
-    passwords_in_urls(line).any(is_a_password) || logins.any(|login| is_a_password(&login[2]))
+    passwords_in_urls(line).chain(mixed_logins(line)).any(is_a_password)
+        || logins.any(|login| is_a_password(&login[2]))
 }
 
 /// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.

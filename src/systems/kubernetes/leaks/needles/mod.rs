@@ -15,7 +15,7 @@ use crate::plan::redact::{
 use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::{Json, Object, container};
-use crate::words::{is_mixed, is_plain};
+use crate::words::{is_mixed, is_plain, pattern};
 
 pub struct Needles {
     finder: AhoCorasick,
@@ -158,9 +158,16 @@ fn entries(holder: &Object) -> Vec<(&str, String, &str)> {
             entries.push((name, value.to_owned(), name));
             continue;
         }
+        if private::is_punctuated(value) && pattern!(r"^[\w#&!%^*?@+.-]+$").is_match(value) {
+            entries.push((name, value.to_owned(), PASSWORD));
+        }
         // Under `existingSecret:` or `token:` a file may as well have a name, which reads like a word.
         let in_a_file = passwords_in(value).filter(|password| !is_plain(password) || is_mixed(password));
-        for password in passwords_in_urls(value).chain(passwords_by_place(value)).chain(in_a_file) {
+        for password in passwords_in_urls(value)
+            .chain(passwords_by_place(value))
+            .chain(private::mixed_logins(value))
+            .chain(in_a_file)
+        {
             if !password.contains(['$', '{', '<', '*']) {
                 entries.push((name, password.to_owned(), PASSWORD));
             }

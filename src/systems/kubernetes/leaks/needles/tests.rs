@@ -56,6 +56,26 @@ fn a_literal_variable_is_searched_for_once_if_it_is_named_like_a_secret() {
 }
 
 #[test]
+fn a_literal_variable_that_reads_like_a_password_is_searched_for_under_any_name() {
+    for (value, is_found) in [
+        ("Herbst2031!Regen", true),
+        ("portal/Tiger_Lily42@orcl", true),
+        ("team/app@sha256:0a1b", false),
+        ("%Y-%m-%dT%H:%M:%S.000Z", false),
+        ("https://shop.example/Sale2026?page=1", false),
+    ] {
+        let pod = json!({"spec": {"containers": [{"env": [{"name": "DIRECTORY", "value": value}]}]}});
+        let sightings = Needles::new(&[&Object::new(POD, pod)]).search(
+            "web",
+            "app",
+            false,
+            &format!("DIRECTORY={value}"),
+        );
+        assert_eq!(!sightings.is_empty(), is_found, "{value}");
+    }
+}
+
+#[test]
 fn the_passwords_in_a_config_maps_files_and_urls_are_searched_for() {
     let file =
         "db.user=ledger\ndb.password=vQ8rT2mZx5LpW9ka\nexistingSecret: ledger-login\nbuild=7Kq2mZp9x7Kq2mZp";
