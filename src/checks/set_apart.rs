@@ -90,7 +90,7 @@ impl<'a> Peers<'a> {
                 "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
             ));
         }
-        if let Some(doubt) = self.flips_a_switch(workload).or_else(|| self.shares_an_identity(workload)) {
+        if let Some(doubt) = self.changes_a_setting(workload).or_else(|| self.shares_an_identity(workload)) {
             return Some(doubt);
         }
         if let Some(doubt) = of_another_stage(view, workload) {
@@ -113,16 +113,26 @@ impl<'a> Peers<'a> {
         Some(format!("Only {workload} is marked with {key} in this way, which may say why it is held back."))
     }
 
-    /// A rollout that is held up may be one that should never have been started. What a switch does cannot be known.
-    fn flips_a_switch(&self, workload: &Object) -> Option<String> {
+    /// A rollout that is held up may be one that should never have been started. What a setting does cannot be known.
+    fn changes_a_setting(&self, workload: &Object) -> Option<String> {
         let is_a_switch = pattern!(
             "(?i)=(true|false|yes|no|on|off)$|(AUTH|LOGIN|VERIFY|INSECURE|DEBUG|ENABLE|DISABLE)[A-Z_]*=[01]$"
         );
+        let only_marks_a_release =
+            pattern!(r"^\w*(VERSION|REV|RELEASE|BUILD|SHA|TAG|COMMIT|DATE|STAMP|DEPLOY|_AT=)|=[0-9.]+$");
         let running = container::variables(self.pods.get(&workload.reference())?.at("spec"));
-        let is_new = |variable: &&String| is_a_switch.is_match(variable) && !running.contains(variable);
-        let wanted = container::variables(references::spec(workload));
-        let variable = wanted.iter().find(is_new)?;
-        Some(format!("The new Pods of {workload} would have {variable}, which those that run have not."))
+        for variable in container::variables(references::spec(workload)) {
+            let (name, _) = variable.split_once('=')?;
+            let had_it = running.iter().any(|old| old.split('=').next() == Some(name));
+            let matters =
+                is_a_switch.is_match(&variable) || (had_it && !only_marks_a_release.is_match(&variable));
+            if matters && !running.contains(&variable) {
+                return Some(format!(
+                    "The new Pods of {workload} would have another {name} than those that run."
+                ));
+            }
+        }
+        None
     }
 
     /// Two clients under one slot or ID take each other's messages, or keep throwing each other out.

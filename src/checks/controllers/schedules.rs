@@ -1,4 +1,4 @@
-//! CronJobs that skip their runs.
+//! CronJobs that skip their runs, or whose runs do not end.
 
 use jiff::SignedDuration;
 
@@ -17,6 +17,9 @@ const FAR_LONGER: i32 = 3;
 
 /// With no earlier run to go by, a run that is younger than this may only be slow.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(30);
+
+/// This many unfinished runs are a pile, however young they are.
+const A_PILE: usize = 5;
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
     hung(survey, plan)?;
@@ -67,7 +70,7 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
-/// One run has hung, and no second may start beside it.
+/// One run has hung, and no second may start beside it, or the later ones hang too.
 fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let scene = survey.scene;
     let view = scene.view;
@@ -80,7 +83,15 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         let Some(owner) = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name) else { continue };
         let address = CRON_JOB.at(job.namespace(), owner.text("name"));
         let Some(cron_job) = view.if_recorded(|| view.get(&address)).flatten() else { continue };
-        if cron_job.text("spec.concurrencyPolicy") != "Forbid" || cron_job.is("spec.suspend") {
+        let runs =
+            scene.cases.iter().map(|other| other.workload.top).filter(|run| run.controller() == Some(owner));
+        let unfinished: Vec<&Object> = runs.clone().filter(|run| !workload::job_is_finished(run)).collect();
+        let forbids = cron_job.text("spec.concurrencyPolicy") == "Forbid";
+        // Jobs that fail or wait for room have a finding of their own.
+        let is_a_pile = unfinished.len() >= A_PILE && case.is_job_at_work();
+        let is_oldest =
+            unfinished.iter().min_by_key(|run| run.created()).is_some_and(|run| run.uid() == job.uid());
+        if !(forbids || (is_a_pile && is_oldest)) || cron_job.is("spec.suspend") {
             continue;
         }
         let period =
@@ -89,18 +100,30 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
             continue;
         };
         let period = SignedDuration::from_secs(period.cast_signed());
-        let runs =
-            scene.cases.iter().map(|other| other.workload.top).filter(|run| run.controller() == Some(owner));
         let longest = runs.filter_map(duration).max();
         let taken = view.since(started);
         if taken <= period.max(longest.unwrap_or_default()).saturating_mul(FAR_LONGER) {
             continue;
         }
-        let severity =
-            if longest.is_none() && taken < PATIENCE { Severity::Warning } else { Severity::Fault };
-        let summary = format!("{cron_job} skips its runs, since {job} has not ended in {}", age(taken));
+        let severity = if longest.is_none() && taken < PATIENCE && !is_a_pile {
+            Severity::Warning
+        } else {
+            Severity::Fault
+        };
+        let (summary, policy) = if forbids {
+            (format!("{cron_job} skips its runs, since {job} has not ended in {}", age(taken)), "forbids")
+        } else {
+            (
+                format!(
+                    "{} runs of {cron_job} pile up, and {job} has not ended in {}",
+                    unfinished.len(),
+                    age(taken)
+                ),
+                "allows",
+            )
+        };
         let finding = Finding::new(severity, "schedule", cron_job.reference(), summary)
-            .evidence([format!("it is due every {}, and forbids a second run", age(period))])
+            .evidence([format!("it is due every {}, and {policy} a second run", age(period))])
             .evidence(job.is("spec.suspend").then(|| "that Job is suspended".to_owned()))
             .evidence(longest.map(|longest| format!("earlier runs took up to {}", age(longest))))
             .advice(

@@ -14,7 +14,7 @@ use crate::checks::scene::latest_lines;
 use crate::plan::Access;
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{
-    ATTACHMENT, CRON_JOB, DAEMON_SET, DEPLOYMENT, NODE, SERVICE, STATEFUL_SET, VOLUME,
+    ATTACHMENT, CLAIM, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NODE, POD, SERVICE, STATEFUL_SET, VOLUME,
 };
 use crate::systems::kubernetes::workload::{self, Workload};
 use crate::systems::kubernetes::{Json, Object, container, pod, rbac, references};
@@ -253,7 +253,11 @@ fn runs_outside(view: &View, object: &Object, finalizer: &str) -> Option<&'stati
         };
         entry.opt("manager") == manager && written > deleted && view.since(written) < super::PATIENCE
     };
-    if manager.is_some_and(|name| control_plane.is_match(name)) {
+    let is_from_a_template =
+        [POD, JOB, CLAIM].contains(&object.kind) && manager == Some("kube-controller-manager");
+    if is_from_a_template && !providers.is_match(domain) {
+        Some("that has only copied it from a template, so nothing says who removes it")
+    } else if manager.is_some_and(|name| control_plane.is_match(name)) {
         Some("that is a part of the control plane")
     } else if providers.is_match(domain) {
         Some("it is Kubernetes' or a provider's, whose controller need not be a Pod")

@@ -235,7 +235,7 @@ impl<'a> Scene<'a> {
             && self.view.log(pod, name, false).is_some_and(|log| !waits.is_match(log) && !ends_in_serving(log))
     }
 
-    /// The current and previous logs of the containers that are at fault.
+    /// The current and previous logs of the containers that are at fault, and their termination messages.
     pub fn logs(&self, case: &Case<'a>) -> Vec<Log<'a>> {
         let mut logs = Vec::new();
         let with_log = case.failing.iter().filter_map(|(pod, problem)| Some((*pod, problem.container?)));
@@ -244,6 +244,11 @@ impl<'a> Scene<'a> {
                 .any(|(status, _)| status["name"] == container && status.int("restartCount") > Some(0));
             for previous in [false, true].into_iter().filter(|previous| restarted || !previous) {
                 logs.extend(self.view.log(pod, container, previous).map(|text| Log { pod, text }));
+            }
+            for (status, _) in pod::statuses(pod).filter(|(status, _)| status["name"] == container) {
+                let message =
+                    status.opt("state.terminated.message").or(status.opt("lastState.terminated.message"));
+                logs.extend(message.map(|text| Log { pod, text }));
             }
         }
         logs

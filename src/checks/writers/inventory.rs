@@ -222,9 +222,9 @@ fn timed<'a>(view: &View, writer: Writer<'a>) -> Writer<'a> {
     let period = Schedule::parse(schedule).and_then(|it| it.period(view.now()));
     let when = match period {
         _ if is_paused => "not while it is paused".to_owned(),
-        Some(period) => format!("every {}, with an account that may", seconds(period)),
-        None if object.kind == CRON_JOB => format!("at {schedule}, with an account that may"),
-        None => "at any time, with an account that may".to_owned(),
+        Some(period) => format!("every {}, with an account that has the right", seconds(period)),
+        None if object.kind == CRON_JOB => format!("at {schedule}, with an account that has the right"),
+        None => "at any time, with an account that has the right".to_owned(),
     };
     Writer { when, period, is_paused, ..writer }
 }
