@@ -118,8 +118,9 @@ impl<'a> Peers<'a> {
         let is_a_switch = pattern!(
             "(?i)=(true|false|yes|no|on|off)$|(AUTH|LOGIN|VERIFY|INSECURE|DEBUG|ENABLE|DISABLE)[A-Z_]*=[01]$"
         );
-        let only_marks_a_release =
-            pattern!(r"^\w*(VERSION|REV|RELEASE|BUILD|SHA|TAG|COMMIT|DATE|STAMP|DEPLOY|_AT=)|=[0-9.]+$");
+        let only_marks_a_release = pattern!(
+            r"^(\w+_)?(VERSION|REV(ISION)?|RELEASE|BUILD|SHA|TAG|COMMIT|DATE|TIMESTAMP|AT)(_ID)?=|=[0-9.]+$"
+        );
         let running = container::variables(self.pods.get(&workload.reference())?.at("spec"));
         for variable in container::variables(references::spec(workload)) {
             let (name, _) = variable.split_once('=')?;

@@ -26,6 +26,7 @@ fn the_incident_is_diagnosed_from_a_capture_and_from_kubectls_exports() {
     let lab = Incident::small("captured").stage();
     let capture = lab.run("capture capture.json").exits(0);
     assert_has!(capture.json["summary"], "logs");
+    assert_has!(capture.json["summary"], "also has what the runbooks read in");
     assert!(lab.triage.read("capture.json").contains(r#""previous":true"#));
     assert_eq!(lab.writes(), [""; 0]);
     lab.run("capture capture.json").exits(1).complains("exists already");

@@ -1,9 +1,12 @@
 //! CronJobs that skip their runs, or whose runs do not end.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 
 use super::progress::is_at_rest;
 use super::{Survey, report};
+use crate::checks::scene::Case;
 use crate::checks::symptoms;
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
@@ -74,24 +77,23 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
 fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let scene = survey.scene;
     let view = scene.view;
-    for case in scene
-        .cases
-        .iter()
-        .filter(|case| case.workload.is_job() && !workload::job_is_finished(case.workload.top))
-    {
-        let job = case.workload.top;
-        let Some(owner) = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name) else { continue };
-        let address = CRON_JOB.at(job.namespace(), owner.text("name"));
+    let mut runs_by_name = BTreeMap::<&str, Vec<&Case>>::new();
+    for case in scene.cases.iter().filter(|case| case.workload.is_job()) {
+        if let Some(owner) = case.workload.top.controller().filter(|owner| owner["kind"] == *CRON_JOB.name) {
+            runs_by_name.entry(owner.text("name")).or_default().push(case);
+        }
+    }
+    for (name, runs) in runs_by_name {
+        let unfinished: Vec<&Case> =
+            runs.iter().copied().filter(|run| !workload::job_is_finished(run.workload.top)).collect();
+        let Some(oldest) = unfinished.iter().min_by_key(|run| run.workload.top.created()) else { continue };
+        let job = oldest.workload.top;
+        let address = CRON_JOB.at(job.namespace(), name);
         let Some(cron_job) = view.if_recorded(|| view.get(&address)).flatten() else { continue };
-        let runs =
-            scene.cases.iter().map(|other| other.workload.top).filter(|run| run.controller() == Some(owner));
-        let unfinished: Vec<&Object> = runs.clone().filter(|run| !workload::job_is_finished(run)).collect();
         let forbids = cron_job.text("spec.concurrencyPolicy") == "Forbid";
         // Jobs that fail or wait for room have a finding of their own.
-        let is_a_pile = unfinished.len() >= A_PILE && case.is_job_at_work();
-        let is_oldest =
-            unfinished.iter().min_by_key(|run| run.created()).is_some_and(|run| run.uid() == job.uid());
-        if !(forbids || (is_a_pile && is_oldest)) || cron_job.is("spec.suspend") {
+        let is_a_pile = unfinished.len() >= A_PILE && oldest.is_job_at_work();
+        if !(forbids || is_a_pile) || cron_job.is("spec.suspend") {
             continue;
         }
         let period =
@@ -100,28 +102,19 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
             continue;
         };
         let period = SignedDuration::from_secs(period.cast_signed());
-        let longest = runs.filter_map(duration).max();
+        let longest = runs.iter().filter_map(|run| duration(run.workload.top)).max();
         let taken = view.since(started);
         if taken <= period.max(longest.unwrap_or_default()).saturating_mul(FAR_LONGER) {
             continue;
         }
-        let severity = if longest.is_none() && taken < PATIENCE && !is_a_pile {
-            Severity::Warning
+        let may_be_slow = longest.is_none() && taken < PATIENCE && !is_a_pile;
+        let severity = if may_be_slow { Severity::Warning } else { Severity::Fault };
+        let (effect, policy) = if forbids {
+            ("skips its runs, since".to_owned(), "forbids")
         } else {
-            Severity::Fault
+            (format!("has {} runs at once, and", unfinished.len()), "allows")
         };
-        let (summary, policy) = if forbids {
-            (format!("{cron_job} skips its runs, since {job} has not ended in {}", age(taken)), "forbids")
-        } else {
-            (
-                format!(
-                    "{} runs of {cron_job} pile up, and {job} has not ended in {}",
-                    unfinished.len(),
-                    age(taken)
-                ),
-                "allows",
-            )
-        };
+        let summary = format!("{cron_job} {effect} {job} has not ended in {}", age(taken));
         let finding = Finding::new(severity, "schedule", cron_job.reference(), summary)
             .evidence([format!("it is due every {}, and {policy} a second run", age(period))])
             .evidence(job.is("spec.suspend").then(|| "that Job is suspended".to_owned()))

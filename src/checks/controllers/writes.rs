@@ -62,7 +62,7 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan) -> Result<()> {
         )?;
     }
 
-    // Two installs of one operator write under one name, and so does one that keeps its state there.
+    // Two installs of one operator write under one name. A single one may only keep its state in the field.
     for (object, fields) in watched.flapping() {
         if object.kind != LEASE
             && !fights.contains_key(object)

@@ -91,12 +91,11 @@ impl<'a> Walk<'a> {
         let severity = if causes.is_empty() { Severity::Fault } else { Severity::Symptom };
         let summary = format!("{namespace} has been terminating for {}", age(waited));
         let foreign = namespace.strings("spec.finalizers").into_iter().find(|name| *name != "kubernetes");
-        let finding =
-            Finding::new(severity, "namespace", namespace.reference(), summary).evidence(evidence).evidence(
-                foreign.map(|name| {
-                    format!("its spec has the finalizer {name}, which Kubernetes does not remove")
-                }),
-            );
+        let held_by = foreign
+            .map(|name| format!("its spec has the finalizer {name}, which Kubernetes does not remove"));
+        let finding = Finding::new(severity, "namespace", namespace.reference(), summary)
+            .evidence(evidence)
+            .evidence(held_by);
         let gone = namespace.gone();
         let id = if forced.is_empty() {
             self.plan.final_checks.push(gone);

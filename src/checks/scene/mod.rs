@@ -79,7 +79,7 @@ pub fn latest_lines<'a>(view: &View<'a>, pod: &Object, spec: &Value) -> impl Ite
 /// Whether the last that a program has said is that it serves.
 pub fn ends_in_serving(log: &str) -> bool {
     let serves = pattern!(
-        r"(?i)\blistening\b|ready (for|to accept) (new )?connections|serving on|(server|proxy|agent) (has )?started"
+        r"(?i)listening (on|at)|ready (for|to accept) (new )?connections|serving on|(server|proxy|agent) (has )?started"
     );
     log.lines().last().is_some_and(|line| serves.is_match(line))
 }

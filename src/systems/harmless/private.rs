@@ -97,9 +97,10 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
 }
 
 /// The passwords of logins that have no scheme and no port, as Oracle's `user/password@alias`. With no mix of
-/// capitals, small letters and digits, such a word may be a path or an image.
+/// capitals, small letters and digits, such a word may be a path or an image. With a domain, it may be a mail address.
 pub fn mixed_logins(text: &str) -> impl Iterator<Item = &str> {
-    let logins = pattern!(r#"(?m)(?:^|[=\s"'(])[\w.-]+[:/]([^\s/"']{6,})@[A-Za-z]"#).captures_iter(text);
+    let logins = pattern!(r#"(?m)(?:^|[=\s"'(])[\w.-]+[:/]([^\s/"']{6,})@[A-Za-z][\w-]*(?:$|[^\w.-])"#)
+        .captures_iter(text);
     logins.filter_map(|login| Some(login.get(1)?.as_str())).filter(|password| is_mixed(password))
 }
 

@@ -61,6 +61,7 @@ fn a_literal_variable_that_reads_like_a_password_is_searched_for_under_any_name(
         ("Herbst2031!Regen", true),
         ("portal/Tiger_Lily42@orcl", true),
         ("team/app@sha256:0a1b", false),
+        ("mailto:Sales.Team2@shop.example", false),
         ("%Y-%m-%dT%H:%M:%S.000Z", false),
         ("https://shop.example/Sale2026?page=1", false),
     ] {
