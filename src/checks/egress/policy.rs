@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::checks::Scene;
 use crate::checks::scene::Case;
+use crate::systems::kubernetes::Json;
+use crate::systems::kubernetes::kinds::CRON_JOB;
 use crate::systems::kubernetes::netpol::{Direction, Policies};
 use crate::systems::kubernetes::selector::{self, Labels};
 
@@ -41,10 +43,8 @@ pub fn selector<'s>(scene: &'s Scene, case: &Case, policies: &Policies) -> Optio
     let mut terms: Vec<Value> =
         isolating.match_expressions.iter().flatten().map(|term| json!(term)).collect();
 
-    let others =
-        scene.cases.iter().filter(|other| other.workload.id != case.workload.id && !other.has_ended());
-    let mut shared: Vec<&Case> =
-        others.filter(|other| selector::contains(&other.workload.labels(), &own)).collect();
+    let mut shared = others(scene, case);
+    shared.retain(|(_, theirs)| selector::contains(theirs, &own));
     if case.workload.is_job() && (own.is_empty() || !shared.is_empty()) {
         let names: Vec<&str> =
             std::iter::once(case.workload.top.name()).chain(case.rerun.as_deref()).collect();
@@ -53,8 +53,7 @@ pub fn selector<'s>(scene: &'s Scene, case: &Case, policies: &Policies) -> Optio
     } else if own.is_empty() {
         return None;
     }
-    shared.retain(|other| {
-        let theirs = other.workload.labels();
+    shared.retain(|(_, theirs)| {
         let mut extra = theirs.keys().filter(|key| !labels.contains_key(**key));
         let Some(key) = extra.find(|key| !is_volatile(key) || key.ends_with("job-name")) else { return true };
         let term = json!({"key": key, "operator": "DoesNotExist"});
@@ -71,7 +70,27 @@ pub fn selector<'s>(scene: &'s Scene, case: &Case, policies: &Policies) -> Optio
     if !terms.is_empty() {
         selector["matchExpressions"] = json!(terms);
     }
-    Some((selector, shared.iter().map(|other| other.workload.id.name.as_str()).collect()))
+    Some((selector, shared.into_iter().map(|(name, _)| name).collect()))
+}
+
+/// The name and the Pods' labels of each other workload, and of each CronJob, which may have no Pod now.
+fn others<'s>(scene: &'s Scene, case: &Case) -> Vec<(&'s str, Labels<'s>)> {
+    let mut others = Vec::new();
+    for other in
+        scene.cases.iter().filter(|other| other.workload.id != case.workload.id && !other.has_ended())
+    {
+        others.push((other.workload.id.name.as_str(), other.workload.labels()));
+    }
+    let owner = case.workload.top.controller().map(|owner| owner.text("uid"));
+    for cron_job in scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
+        if Some(cron_job.uid()) != owner {
+            let mut labels = cron_job.map("spec.jobTemplate.spec.template.metadata.labels");
+            // The Job controller gives each Pod this label.
+            labels.insert("job-name", cron_job.name());
+            others.push((cron_job.name(), labels));
+        }
+    }
+    others
 }
 
 /// Without `policyTypes` the policy would isolate ingress as well.

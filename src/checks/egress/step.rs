@@ -3,7 +3,7 @@
 use super::needs::{self, Need};
 use super::{ALLOW_PREFIX, CutOff, meant, policy};
 use crate::checks::draft::Gate;
-use crate::checks::repair::{Basis, Motive, Repair};
+use crate::checks::repair::{self, Basis, Motive, Repair};
 use crate::checks::{Draft, Scene, managers};
 use crate::plan::{Change, Condition, Field, Finding, Risk, Severity, Step, Work, Write, unused_name};
 use crate::systems::kubernetes::kinds::NETWORK_POLICY;
@@ -69,10 +69,12 @@ fn work(
         let id = &case.workload.id;
         doubts.extend(meant::doubts(scene, case, &cut_off.blocked, policies));
         doubts.extend(cut_off.doubts.clone());
+        let reads = scene.view.track();
         let Some((selector, shared)) = policy::selector(scene, case, policies) else {
             unlabelled.push(id);
             continue;
         };
+        doubts.extend(repair::unread(&reads.unanswered()));
         let name =
             unused_name(&format!("{ALLOW_PREFIX}{}", id.name), |name| taken.iter().any(|each| each == name));
         let target = NETWORK_POLICY.at(Some(scene.namespace), &name);

@@ -16,6 +16,7 @@ pub fn doubt<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
         .or_else(|| has_a_running_twin(scene, case))
         .or_else(|| may_only_run_once(scene, case))
         .or_else(|| is_set_up_for_a_number(scene, case))
+        .or_else(|| lists_fewer_members(scene, case))
         .or_else(|| exhausts_a_server(scene, case))
 }
 
@@ -196,6 +197,28 @@ fn is_set_up_for_a_number<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Stri
     let says_so = settings(case.workload.spec()).any(|setting| is_a_count(&setting))
         || scene.lately_logged(case, is_a_count).is_some();
     says_so.then(|| format!("By its settings or its log, only so many Pods of {} may run.", case.workload.id))
+}
+
+/// An ensemble whose settings name its members, and not the one that would be the last.
+fn lists_fewer_members(scene: &Scene, case: &Case) -> Option<String> {
+    let (top, spec) = (case.workload.top, case.workload.spec());
+    let last = top.int("spec.replicas").filter(|replicas| top.kind == STATEFUL_SET && *replicas > 2)? - 1;
+    let reads = scene.view.track();
+    let is_named = |ordinal: i64| {
+        let member = format!("{}-{ordinal}", top.name());
+        let has_it = |text: &str| {
+            text.split(|sign: char| !sign.is_alphanumeric() && sign != '-').any(|word| word == member)
+        };
+        settings(spec).any(|setting| has_it(&setting))
+            || scene.view.if_recorded(|| scene.find_setting(spec, has_it)).is_some()
+    };
+    if is_named(1) && !is_named(last) {
+        return Some(format!(
+            "The settings of {top} list its members, and {}-{last} is not among them.",
+            top.name()
+        ));
+    }
+    repair::unread(&reads.unanswered())
 }
 
 /// Each new Pod would take its share of connections or calls from those that run.

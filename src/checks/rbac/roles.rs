@@ -7,9 +7,9 @@ use serde_json::json;
 use crate::checks::repair::Basis;
 use crate::checks::{ONE_RELEASE, Scene, rebind};
 use crate::plan::{Access, Change, Condition, Risk, Subject, Write, unused_name};
-use crate::systems::kubernetes::kinds::{ROLE, ROLE_BINDING};
+use crate::systems::kubernetes::kinds::{CRON_JOB, ROLE, ROLE_BINDING};
 use crate::systems::kubernetes::rbac::{self, Rights};
-use crate::systems::kubernetes::{Object, intent};
+use crate::systems::kubernetes::{Json, Object, intent, references};
 use crate::words::{pattern, sample};
 
 /// One way to grant what was refused.
@@ -223,7 +223,7 @@ fn others_who_gain(scene: &Scene, binding: &Object, account: &Subject) -> Vec<St
             Subject::User(name) => name == "system:anonymous",
             Subject::ServiceAccount { name, .. } => {
                 let users = scene.cases.iter().filter(|case| case.workload.account() == subject).count();
-                name == "default" && (subject != *account || users > 1)
+                name == "default" && (subject != *account || users > 1 || a_cron_job_has_no_account(scene))
             }
             Subject::Operator => false,
         };
@@ -232,6 +232,19 @@ fn others_who_gain(scene: &Scene, binding: &Object, account: &Subject) -> Vec<St
         }
     }
     doubts
+}
+
+/// One that has no Job now, and so is not among the workloads.
+fn a_cron_job_has_no_account(scene: &Scene) -> bool {
+    let (cron_jobs, is_unread) = scene.view.noting_gaps(|| scene.view.if_recorded(|| scene.list(CRON_JOB)));
+    let is_idle = |cron_job: &&Object| {
+        let mut owners = scene.cases.iter().filter_map(|case| case.workload.top.controller());
+        !owners.any(|owner| owner["uid"] == cron_job.uid())
+    };
+    let mut idle = cron_jobs.unwrap_or_default().iter().filter(is_idle);
+    is_unread
+        || idle
+            .any(|cron_job| ["", "default"].contains(&references::spec(cron_job).text("serviceAccountName")))
 }
 
 /// A team may gain a little along with its workload. Outsiders may not, nor onlookers the right to write, and
