@@ -87,7 +87,7 @@ impl<'a> Peers<'a> {
         }
         if let Some(word) = makes_load(workload) {
             return Some(format!(
-                "By the word {word}, {workload} may be a load test, a scanner or a miner, and do harm."
+                "By the word {word}, {workload} may be a load test, a scanner, a tunnel or a miner, and do harm."
             ));
         }
         if let Some(doubt) = self.changes_a_setting(workload).or_else(|| self.shares_an_identity(workload)) {
@@ -311,13 +311,13 @@ fn runs_code_of_others(workload: &Object) -> Option<&str> {
 /// The word by which a workload is a load test, a scanner or the like, which does harm once it gets through.
 fn makes_load(workload: &Object) -> Option<&str> {
     let harmful = pattern!(
-        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|\w*replay\w*|tcpcopy|synthetic|nmap|masscan|xmrig|miner)(?:$|[-_.:/])"
+        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|\w*replay\w*|tcpcopy|synthetic|nmap|masscan|chisel|ngrok|frpc|xmrig|miner)(?:$|[-_.:/])"
     );
     let images = container::all(references::spec(workload)).map(|each| each.text("image"));
     let mut names = names_in(workload).into_iter().chain(images);
     // A command has any words, so only the names of programs count there.
     let is_such_a_program = pattern!(
-        r"\b(stress-ng|locust|k6 run|jmeter|gatling|vegeta|artillery|fortio|pgbench|sysbench|nmap|masscan|sqlmap|xmrig|stratum\+(tcp|ssl))\b"
+        r"\b(stress-ng|locust|k6 run|jmeter|gatling|vegeta|artillery|fortio|pgbench|sysbench|nmap|masscan|sqlmap|chisel|ngrok|frpc|autossh|xmrig|stratum\+(tcp|ssl))\b"
     );
     let mut arguments = container::all(references::spec(workload)).flat_map(container::argv);
     names

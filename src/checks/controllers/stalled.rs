@@ -76,7 +76,7 @@ fn failed_phase(object: &Object) -> Option<Value> {
     }
     let error = stated_error(object);
     let phase = phases
-        .find(|phase| pattern!("(?i)failed|failure|error|degraded").is_match(phase))
+        .find(|phase| pattern!("(?i)failed|failure|error|degraded|^(red|unhealthy|down|critical|broken|unavailable|unreachable|crashed)$").is_match(phase))
         .or_else(|| failed_part(object.at("status")))
         .or(error.and(object.opt("status.failureReason").or(Some("Error"))))?;
     // Some operators keep a list of messages.

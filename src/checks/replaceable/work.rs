@@ -152,7 +152,12 @@ fn tells_of_serving(line: &str) -> bool {
 
 /// The doubt about Pods that are Ready and do not cope. The others would get the load of one that goes.
 pub fn logs_failures(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
-    let pod = one_that_logs(view, template, pods, network_errors::is_failed_work)?;
+    // A server that is overloaded turns requests away, or its clients give up.
+    let fails = |line: &str| {
+        network_errors::is_failed_work(line)
+            || pattern!(r#"(HTTP/[0-9.]+"? |(?i:status|code)\W{1,3})(408|429|499)\b"#).is_match(line)
+    };
+    let pod = one_that_logs(view, template, pods, fails)?;
     Some(format!("By the end of its log, {pod} fails some of its work, so there may be no Pod to spare."))
 }
 

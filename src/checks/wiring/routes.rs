@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::selectorless;
+use super::{selectorless, sockets};
 use crate::checks::Scene;
 use crate::checks::mend::Flaw;
 use crate::plan::{Finding, Kind, Severity};
@@ -186,7 +186,8 @@ fn leads_nowhere<'a>(
         let finding = fault(format!("{route} routes to Service {name}, which does not exist"));
         return Some(Flaw::new(finding.advice(format!("Create the Service, or {correct}.")), None));
     };
-    let is_meant = |entry: &&Value| entry["name"] == *port || entry["port"] == *port;
+    let is_meant =
+        |entry: &&Value| sockets::is_tcp(entry) && (entry["name"] == *port || entry["port"] == *port);
     let entry = service.items("spec.ports").iter().find(is_meant);
     let (service, port) = match service.opt("spec.externalName") {
         // The controller connects to the name, on the port that the alias gives or else on the route's.
@@ -200,12 +201,19 @@ fn leads_nowhere<'a>(
         None => (service, port),
     };
     let ports = service.items("spec.ports");
-    if ports.iter().any(|entry| entry["port"] == *port) {
+    if ports.iter().any(|entry| sockets::is_tcp(entry) && entry["port"] == *port) {
         return None;
     }
     let wanted = port.as_str().map_or_else(|| port.to_string(), str::to_owned);
+    let with_protocol = |entry: &Value| {
+        if sockets::is_tcp(entry) {
+            entry["port"].to_string()
+        } else {
+            format!("{} for {} only", entry["port"], entry.text("protocol"))
+        }
+    };
     let finding = fault(format!("{route} routes to port {wanted}, which {service} does not have"))
-        .evidence([format!("{service} has {}", join(ports.iter().map(|entry| &entry["port"]), ", "))])
+        .evidence([format!("{service} has {}", join(ports.iter().map(with_protocol), ", "))])
         .advice(format!("Give the Service that port, or {correct}."));
     Some(Flaw::new(finding, None))
 }

@@ -209,7 +209,7 @@ impl Signs {
             return;
         }
         let discards = pattern!(
-            r"(?i)\b(dropp(ed|ing)|discard(ed|ing)|overwriting|evicting|losing) (\w+ )?(results? of )?(job|task|message)s?\b|\b(job|task|message)s? (\S+ )?(was |were )?(dropped|discarded|lost)\b"
+            r"(?i)\b(dropp(ed|ing)|discard(ed|ing)|overwr(ote|iting)|evict(ed|ing)|los(t|ing)|thr(ew|owing) away) (the )?(\w+ )?(results? of )?(job|task|message)s?\b|\b(job|task|message)s? (\S+ )?(was |were )?(dropped|discarded|lost|overwritten|evicted|thrown away)\b"
         );
         let is_harmless = pattern!(
             r#"(?i)duplicate|\b(0|no) (\w+ )?(job|task|message|dropped|discarded|lost)|(dropped|discarded|lost)( \w+)?"?[=:] *0\b"#
@@ -310,6 +310,8 @@ mod tests {
             ("nats: slow consumer, messages dropped", true),
             ("behind by too much, skipping 499 old messages", true),
             ("buffer full, overwriting job 7", true),
+            ("buffer full (64/64), overwrote the oldest message id=232", true),
+            ("message 232 was evicted", true),
             ("Resetting offset for partition orders-0 to position 0", false),
             ("skipped 3 duplicate messages", false),
             ("skipped 0 messages", false),
