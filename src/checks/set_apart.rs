@@ -311,7 +311,7 @@ fn runs_code_of_others(workload: &Object) -> Option<&str> {
 /// The word by which a workload is a load test, a scanner or the like, which does harm once it gets through.
 fn makes_load(workload: &Object) -> Option<&str> {
     let harmful = pattern!(
-        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|\w*replay\w*|tcpcopy|synthetic|nmap|masscan|chisel|ngrok|frpc|xmrig|miner)(?:$|[-_.:/])"
+        r"(?i)(?:^|[-_./])(load.?(?:test\w*|gen\w*)|(?:perf|soak|stress).?test\w*|stress(?:-ng)?|bench(?:mark)?|locust|k6|jmeter|gatling|vegeta|artillery|fortio|fuzz\w*|chaos|gremlin|litmus|toxiproxy|fault.?(?:inject\w*|type|percent|rate)|\w*replay\w*|tcpcopy|synthetic|nmap|masscan|chisel|ngrok|frpc|xmrig|miner)(?:$|[-_.:/])"
     );
     let images = container::all(references::spec(workload)).map(|each| each.text("image"));
     let mut names = names_in(workload).into_iter().chain(images);

@@ -121,7 +121,9 @@ fn finalizers(view: &View, reach: &Reach, pods: &[&Object], plan: &mut Plan) -> 
                         }
                         Owner::Down(it) => format!("for as long as {it} is down"),
                         Owner::NotFound => "until its controller removes it, and none was found".to_owned(),
-                        Owner::Outside(_) | Owner::Unknown => "until its controller removes it".to_owned(),
+                        Owner::Outside(_) | Owner::Unnamed | Owner::Unknown => {
+                            "until its controller removes it".to_owned()
+                        }
                     })
                 }
             };

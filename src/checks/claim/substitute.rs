@@ -6,7 +6,7 @@ use super::{Broken, can_serve, fits};
 use crate::checks::{Scene, symptoms};
 use crate::systems::kubernetes::kinds::{NAMESPACE, NODE};
 use crate::systems::kubernetes::quantity::Quantity;
-use crate::systems::kubernetes::{Json, Object};
+use crate::systems::kubernetes::{Json, Object, container, references};
 use crate::words::{pattern, resembles};
 
 /// Why the class may not give the claim what its own class would have.
@@ -65,6 +65,7 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     doubts.extend(
         does_not_last(wanted, class)
             .or_else(|| of_another_system(wanted, class))
+            .or_else(|| in_another_place(wanted, class))
             .or_else(|| kept_on_one_node(claim, wanted, class))
             .or_else(|| is_slower(wanted, class)),
     );
@@ -104,18 +105,26 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
 }
 
 /// Rules for such data say where it may be kept, and the default class is for anyone's.
-pub(super) fn under_rules(scene: &Scene, claim: &Object) -> Option<String> {
+pub(super) fn under_rules(scene: &Scene, broken: &Broken) -> Option<String> {
     let is_regulated = pattern!(
-        r"(?i)complian|regulat|classification|confidential|sensitiv|\b(pci|pii|phi|hipaa|gdpr|sox|soc2|fedramp|itar)\b"
+        r"(?i)complian|regulat|classification|confidential|sensitiv|residency|sovereign|jurisdiction|\b(pci|pii|phi|hipaa|gdpr|sox|soc2|fedramp|itar)\b"
     );
     let namespace = scene.view.if_recorded(|| scene.view.get(&NAMESPACE.at(None, scene.namespace))).flatten();
-    for object in [Some(claim), namespace].into_iter().flatten() {
+    let consumers = broken.consumers.iter().map(|case| scene.cases[*case].workload.top);
+    for object in [broken.claim].into_iter().chain(namespace).chain(consumers.clone()) {
         for (key, value) in object.labels() {
             if is_regulated.is_match(key) || is_regulated.is_match(value) {
                 return Some(format!(
                     "By the label {key} of {object}, its data may need a class of its own."
                 ));
             }
+        }
+    }
+    for workload in consumers {
+        let variables = container::all(references::spec(workload)).flat_map(|each| each.items("env"));
+        let mut names = variables.map(|variable| variable.text("name"));
+        if let Some(name) = names.find(|name| is_regulated.is_match(&name.replace('_', " "))) {
+            return Some(format!("By its {name}, the data of {workload} may need a class of its own."));
         }
     }
     None
@@ -213,6 +222,19 @@ fn of_another_system(wanted: &str, class: &Object) -> Option<String> {
     let system = systems.find(wanted)?.as_str();
     let is_offered = class.name().contains(system) || class.text("provisioner").contains(system);
     (!is_offered).then(|| format!("By its name, {wanted} is {system} storage, and {class} is not."))
+}
+
+/// Where one of two classes is tied to a place, the other may be for another place.
+fn in_another_place(wanted: &str, class: &Object) -> Option<String> {
+    let is_a_place = pattern!("(?i)^(region|zones?|location|datacenter|site)$");
+    if let Some(key) = class.map("parameters").into_keys().find(|key| is_a_place.is_match(key)) {
+        return Some(format!("{class} is for one {key}, and {wanted} may have been for another."));
+    }
+    let region = pattern!(r"\b(us|europe|asia|ap|ca|sa|uk|af|me)-?(east|west|north|south|central)\w*")
+        .find(wanted)?
+        .as_str();
+    (!class.name().contains(region))
+        .then(|| format!("By its name, {wanted} is for {region}, and {class} may not be."))
 }
 
 fn kept_on_one_node(claim: &Object, wanted: &str, class: &Object) -> Option<String> {

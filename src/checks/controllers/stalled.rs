@@ -157,6 +157,13 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         }
         let summary =
             format!("The controller of {object} has made no headway for {}", age(lasted(condition)));
+        // A new Pod's autoscaler has no metrics yet. Nothing says that an operator's failure will pass.
+        if may_pass && object.kind != AUTOSCALER && !view.is_scan() {
+            view.cannot_see(
+                format!("tell whether {object} recovers"),
+                format!("it has reported a failure for only {}; run this again", age(lasted(condition))),
+            );
+        }
         let reason = condition.opt("reason").unwrap_or(condition.text("type"));
         let said = format!("{reason}: {}", condition.text("message"));
         let finding = Finding::new(severity, "stalled", object.reference(), summary)

@@ -55,6 +55,8 @@ pub enum Owner<'a> {
     Down(&'a Object),
     /// No workload is like it, and this is why it may run in the control plane or outside the cluster.
     Outside(&'static str),
+    /// The finalizer is from a template, so the field manager says nothing of its controller.
+    Unnamed,
     NotFound,
     /// The cluster's workloads could not be searched.
     Unknown,
@@ -169,6 +171,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -
     unknown |= !reads.unanswered().is_empty();
     match (down, runs_outside(view, object, finalizer)) {
         (Some(workload), _) => Owner::Down(workload),
+        (None, _) if is_from_a_template(object, finalizer) => Owner::Unnamed,
         (None, Some(reason)) => Owner::Outside(reason),
         (None, None) if unknown => Owner::Unknown,
         (None, None) => Owner::NotFound,
@@ -233,12 +236,21 @@ pub fn note_its_failures(view: &View, controller: &Object, object: &Object) {
     }
 }
 
+fn is_a_providers(finalizer: &str) -> bool {
+    pattern!(
+        r"(^|\.)(kubernetes\.io|k8s\.io|karpenter\.sh|gke\.io|gke\.networking\.io|google\.com|aws|amazonaws\.com|azure\.com|oraclecloud\.com|external-attacher)$|(^|\.)csi\."
+    )
+    .is_match(finalizer.split('/').next().unwrap_or_default())
+}
+
+fn is_from_a_template(object: &Object, finalizer: &str) -> bool {
+    [POD, JOB, CLAIM].contains(&object.kind)
+        && added_by(object, finalizer) == Some("kube-controller-manager")
+        && !is_a_providers(finalizer)
+}
+
 /// A managed cluster shows no Pod for its control plane, nor for its provider's controllers.
 fn runs_outside(view: &View, object: &Object, finalizer: &str) -> Option<&'static str> {
-    let domain = finalizer.split('/').next().unwrap_or_default();
-    let providers = pattern!(
-        r"(^|\.)(kubernetes\.io|k8s\.io|karpenter\.sh|gke\.io|gke\.networking\.io|google\.com|aws|amazonaws\.com|azure\.com|oraclecloud\.com|external-attacher)$|(^|\.)csi\."
-    );
     let control_plane = pattern!(
         r"^(kube-(apiserver|controller-manager|scheduler)|k3s|glbc|csi-.*|.*cloud-controller-manager)$"
     );
@@ -253,13 +265,9 @@ fn runs_outside(view: &View, object: &Object, finalizer: &str) -> Option<&'stati
         };
         entry.opt("manager") == manager && written > deleted && view.since(written) < super::PATIENCE
     };
-    let is_from_a_template =
-        [POD, JOB, CLAIM].contains(&object.kind) && manager == Some("kube-controller-manager");
-    if is_from_a_template && !providers.is_match(domain) {
-        Some("that has only copied it from a template, so nothing says who removes it")
-    } else if manager.is_some_and(|name| control_plane.is_match(name)) {
+    if manager.is_some_and(|name| control_plane.is_match(name)) {
         Some("that is a part of the control plane")
-    } else if providers.is_match(domain) {
+    } else if is_a_providers(finalizer) {
         Some("it is Kubernetes' or a provider's, whose controller need not be a Pod")
     } else if is_infrastructure {
         Some(
@@ -283,6 +291,7 @@ impl Owner<'_> {
                 format!("its controller appears to be {}, which has no Ready Pod", place(workload))
             }
             Self::Outside(reason) => (*reason).into(),
+            Self::Unnamed => "that has only copied it from a template, so nothing says who removes it".into(),
             Self::NotFound => "no controller for it was found in the cluster".into(),
             Self::Unknown => "whether its controller runs could not be checked".into(),
         }

@@ -45,7 +45,7 @@ impl<'a> Walk<'a> {
             let label = if finalizer.abandoned {
                 "nothing will remove it"
             } else {
-                "better: get its controller to finish"
+                "remove it, though to get its controller to finish is better"
             };
             let basis =
                 if finalizer.abandoned && holds.foreign.len() == 1 { Basis::Measured } else { Basis::Guess };

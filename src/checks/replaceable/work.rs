@@ -38,14 +38,17 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
         }
     }
     let holds_state = pattern!(
-        r"(?i)--?(in.?memory|no.?persist|appendonly[ =]no|stor(e|age)[ =](memory|local))|redis-server|memcached"
+        r"(?i)--?(in.?memory|no.?persist|appendonly[ =]no|stor(e|age)[ =](memory|local))|redis-server|memcached|openssl gen|ssh-keygen|/dev/u?random[^;&]*> */"
     );
     if let Some(each) = template
         .items("spec.containers")
         .iter()
         .find(|each| holds_state.is_match(&container::argv(each).join(" ")))
     {
-        return Some(format!("By its command, container {} keeps state in memory.", each.text("name")));
+        return Some(format!(
+            "By its command, container {} has state that ends with its Pod.",
+            each.text("name")
+        ));
     }
     let pod = one_that_logs(view, template, pods, tells_of_work_in_hand)?;
     Some(format!("By the end of its log, {pod} may be in the middle of something."))

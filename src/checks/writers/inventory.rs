@@ -115,7 +115,7 @@ pub fn of<'a>(view: &View<'a>, targets: &[&'a Object]) -> Vec<Writer<'a>> {
     all
 }
 
-/// The workloads whose command writes to the API server and that have a Secret, each with its namespace and the words of that command.
+/// The workloads whose command writes to the API server and that have a Secret or act as another, each with its namespace and the words of that command.
 /// The Secret may be a token or a kubeconfig, whose rights their ServiceAccount does not show.
 fn with_a_login_of_their_own<'a>(view: &View<'a>) -> Vec<(&'a Object, BTreeSet<String>)> {
     let writes =
@@ -127,7 +127,11 @@ fn with_a_login_of_their_own<'a>(view: &View<'a>) -> Vec<(&'a Object, BTreeSet<S
             let command = join(container::all(spec).flat_map(container::argv), " ");
             let is_a_login =
                 |reference: &Reference| reference.kind == SECRET && reference.place != "imagePullSecrets";
-            if writes.is_match(&command) && references::of(spec).iter().any(is_a_login) {
+            let acts_as_another =
+                pattern!(r"\s--as[ =]|(?i:impersonate-user)|create token|serviceaccounts/\S+/token");
+            if writes.is_match(&command)
+                && (acts_as_another.is_match(&command) || references::of(spec).iter().any(is_a_login))
+            {
                 let words = command.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter));
                 found.push((workload, words.chain(workload.namespace()).map(str::to_owned).collect()));
             }

@@ -29,6 +29,12 @@ pub const NEEDS: &[Need] = &[
         "configmaps cronjobs.batch",
         "Whether a workload that would gain a right is meant to run, and what its scripts do.",
     ),
+    Need::read(
+        Scope::Namespace,
+        "list",
+        "cronjobs.batch",
+        "Who else would gain a right that the default account gets.",
+    ),
     needs::ROLES,
     needs::REVIEWS,
     needs::CLUSTER_ROLES,
