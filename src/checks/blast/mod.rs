@@ -2,6 +2,7 @@
 
 mod reach;
 mod tree;
+mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,10 +14,8 @@ use super::managers::{self, Sync};
 use crate::plan::{Exhibit, Finding, ObjectRef, Plan, Propagation};
 use crate::systems::View;
 use crate::systems::kubernetes::fallout::volume_of;
-use crate::systems::kubernetes::kinds::{
-    CLAIM, CRON_JOB, NAMESPACE, NODE, POD, SECRET, SERVICE, SERVICE_ACCOUNT, VOLUME,
-};
-use crate::systems::kubernetes::{Json, Object, pod, references, selector, service};
+use crate::systems::kubernetes::kinds::{CLAIM, NAMESPACE, NODE, POD, VOLUME};
+use crate::systems::kubernetes::{Json, Object, pod};
 use crate::words::{count, sample};
 
 pub fn check<'a>(view: &View<'a>, root: &'a Object, mode: Propagation) -> Plan {
@@ -32,7 +31,7 @@ pub fn check<'a>(view: &View<'a>, root: &'a Object, mode: Propagation) -> Plan {
     let pods: Vec<&Object> = homes.iter().flat_map(|home| view.list(POD, home).unwrap_or_default()).collect();
     let lost = volumes(view, &reach, &mut plan);
     let held = finalizers(view, &reach, &pods, &mut plan);
-    users(view, &reach, &pods, &mut plan);
+    users::report(view, &reach, &pods, &mut plan);
     return_of(view, &reach, root, &mut plan);
 
     let data = match lost.len() {
@@ -142,75 +141,6 @@ fn finalizers(view: &View, reach: &Reach, pods: &[&Object], plan: &mut Plan) -> 
         plan.find(finding.objects(objects.iter().map(|it| it.reference()).filter(|_| objects.len() > 1)));
     }
     held
-}
-
-/// What the deleted Pods leave behind, and what the others would miss.
-fn users(view: &View, reach: &Reach, pods: &[&Object], plan: &mut Plan) {
-    let gone: BTreeSet<_> = reach.gone.iter().map(|it| it.object.address()).collect();
-    let mut missed = BTreeMap::<_, Vec<String>>::new();
-    let homes: BTreeSet<&str> = reach.gone.iter().filter_map(|it| it.object.namespace()).collect();
-    let scheduled = homes.iter().flat_map(|home| view.list(CRON_JOB, home).unwrap_or_default());
-    for pod in pods.iter().copied().filter(|it| pod::is_active(it)).chain(scheduled) {
-        for reference in references::of(references::spec(pod))
-            .iter()
-            .filter(|it| !["default", "kube-root-ca.crt"].contains(&it.name))
-        {
-            let address = reference.kind.clone().at(pod.namespace(), reference.name);
-            match (reach.has(pod), gone.contains(&address)) {
-                (true, false) if !reference.optional => {
-                    plan.leave_alone(address.reference(), "it survives: the Pods use it, and do not own it")
-                }
-                (false, true) if !reference.optional || reference.place == "imagePullSecrets" => {
-                    missed.entry(address).or_default().push(pod.to_string())
-                }
-                _ => {}
-            }
-        }
-    }
-    // Admission gives each new Pod the pull Secrets of its ServiceAccount.
-    for secret in gone.iter().filter(|address| address.kind == SECRET) {
-        let home = secret.namespace.as_deref().unwrap_or_default();
-        for account in view.if_recorded(|| view.list(SERVICE_ACCOUNT, home)).unwrap_or_default() {
-            if !reach.has(account)
-                && account.items("imagePullSecrets").iter().any(|entry| entry["name"] == *secret.name)
-            {
-                missed.entry(secret.clone()).or_default().push(account.to_string());
-            }
-        }
-    }
-    for (address, mut names) in missed {
-        names.dedup();
-        let finding = Finding::warning(
-            "needed",
-            address.reference(),
-            format!("{address} is needed by {}", sample(names)),
-        );
-        plan.find(finding.evidence(["new Pods may not start without it".to_owned()]));
-    }
-    let root = reach.gone[0].object;
-    if root.kind == NODE || root.controller().is_some() {
-        return;
-    }
-    let homes: BTreeSet<&str> =
-        pods.iter().filter(|it| reach.has(it)).filter_map(|it| it.namespace()).collect();
-    for service in
-        homes.iter().flat_map(|home| view.list(SERVICE, home).unwrap_or_default()).filter(|it| !reach.has(it))
-    {
-        let wanted = service::pod_selector(service);
-        let behind = pods.iter().filter(|it| {
-            it.namespace() == service.namespace()
-                && pod::is_active(it)
-                && selector::contains(&it.labels(), &wanted)
-        });
-        let behind: Vec<_> = behind.filter(|_| !wanted.is_empty()).collect();
-        if !behind.is_empty() && behind.iter().all(|it| reach.has(it)) {
-            plan.find(Finding::warning(
-                "unserved",
-                service.reference(),
-                format!("{service} would stay, with no Pod behind it"),
-            ));
-        }
-    }
 }
 
 fn return_of(view: &View, reach: &Reach, root: &Object, plan: &mut Plan) {
