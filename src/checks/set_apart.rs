@@ -177,12 +177,29 @@ impl<'a> Peers<'a> {
             if announces_it.is_match(line) {
                 return Some(format!("By the log of {pod}, it is about to delete or repeat something."));
             }
+            if let Some(verb) = intention_in(line) {
+                return Some(format!("The log of {pod} says what it is going to do, with the word {verb}."));
+            }
             if is_an_attack.is_match(line) {
                 return Some(format!("By the log of {pod}, someone else may be running commands in it."));
             }
         }
         repair::unread(&reads.unanswered())
     }
+}
+
+/// What a line says that its program is going to do, unless that is only to go on trying or to give up.
+fn intention_in(line: &str) -> Option<&str> {
+    let announces = pattern!(r"(?i)\b(?:will|would|about to|going to) (?:now |then |also |be )*([a-z]+)");
+    let is_routine = pattern!(
+        "(?i)^(not|retr|try|reconnect|connect|attempt|wait|sleep|back|keep|continu|check|poll|exit|restart|shut|stop|fail|abort|give|listen|serve|start|us(e|ing)|log|block|exceed)"
+    );
+    // Such a line speaks of a later release, and not of this run.
+    if pattern!("(?i)deprecat|(future|next|later) (major )?(release|version)").is_match(line) {
+        return None;
+    }
+    let verbs = announces.captures_iter(line).filter_map(|found| found.get(1));
+    verbs.map(|verb| verb.as_str()).find(|verb| !is_routine.is_match(verb))
 }
 
 /// To suspend a CronJob does not stop the Job that it has made, though that is often what is meant.

@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::checks::Scene;
 use crate::checks::scene::Case;
-use crate::systems::kubernetes::Json;
-use crate::systems::kubernetes::kinds::CRON_JOB;
 use crate::systems::kubernetes::netpol::{Direction, Policies};
 use crate::systems::kubernetes::selector::{self, Labels};
 
@@ -43,7 +41,7 @@ pub fn selector<'s>(scene: &'s Scene, case: &Case, policies: &Policies) -> Optio
     let mut terms: Vec<Value> =
         isolating.match_expressions.iter().flatten().map(|term| json!(term)).collect();
 
-    let mut shared = others(scene, case);
+    let mut shared = scene.labels_of_others(case);
     shared.retain(|(_, theirs)| selector::contains(theirs, &own));
     if case.workload.is_job() && (own.is_empty() || !shared.is_empty()) {
         let names: Vec<&str> =
@@ -71,26 +69,6 @@ pub fn selector<'s>(scene: &'s Scene, case: &Case, policies: &Policies) -> Optio
         selector["matchExpressions"] = json!(terms);
     }
     Some((selector, shared.into_iter().map(|(name, _)| name).collect()))
-}
-
-/// The name and the Pods' labels of each other workload, and of each CronJob, which may have no Pod now.
-fn others<'s>(scene: &'s Scene, case: &Case) -> Vec<(&'s str, Labels<'s>)> {
-    let mut others = Vec::new();
-    for other in
-        scene.cases.iter().filter(|other| other.workload.id != case.workload.id && !other.has_ended())
-    {
-        others.push((other.workload.id.name.as_str(), other.workload.labels()));
-    }
-    let owner = case.workload.top.controller().map(|owner| owner.text("uid"));
-    for cron_job in scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default() {
-        if Some(cron_job.uid()) != owner {
-            let mut labels = cron_job.map("spec.jobTemplate.spec.template.metadata.labels");
-            // The Job controller gives each Pod this label.
-            labels.insert("job-name", cron_job.name());
-            others.push((cron_job.name(), labels));
-        }
-    }
-    others
 }
 
 /// Without `policyTypes` the policy would isolate ingress as well.

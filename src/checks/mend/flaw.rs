@@ -58,9 +58,19 @@ impl<'a> Flaw<'a> {
         self.doubts(unread(&reads.unanswered()))
     }
 
+    /// A label's value, such as `true`, says little by itself.
+    pub(super) fn is_a_selector(&self) -> bool {
+        self.fixes.iter().flat_map(|fix| &fix.swaps).any(|swap| swap.pointer.starts_with("/spec/selector/"))
+    }
+
     /// The choice among its fixes. `change` gives the change for the fix at an index.
     pub(super) fn repair(&self, mut change: impl FnMut(usize) -> Change) -> Repair {
-        let mut repair = Repair::new(Motive::Failure, format!("What is meant in place of {}?", self.wrong))
+        let question = if self.is_a_selector() {
+            format!("Which Pods should {} select?", self.finding.object)
+        } else {
+            format!("What is meant in place of {}?", self.wrong)
+        };
+        let mut repair = Repair::new(Motive::Failure, question)
             .flag(format!("--use {}=VALUE", quote(&self.wrong)))
             .doubts(self.doubts.iter().cloned());
         for (at, fix) in self.fixes.iter().enumerate() {

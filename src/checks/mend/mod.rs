@@ -186,9 +186,7 @@ impl<'a> Steps<'a> {
             change(self.swapped.clone().add(&fixes[at].swaps), self.copies.clone().add(&entry.follows[at]))
         });
         let home = entry.home();
-        // A label's value, such as `true`, says little by itself.
-        let is_a_selector = swaps.iter().any(|swap| swap.pointer.starts_with("/spec/selector/"));
-        let title = if is_a_selector {
+        let title = if entry.flaw.is_a_selector() {
             format!("{home}: correct its selector")
         } else {
             format!("{home}: replace {wrong}")

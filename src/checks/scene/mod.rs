@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use crate::plan::Kind;
 use crate::site::Site;
-use crate::systems::kubernetes::kinds::{CONFIG_MAP, EVENT, POD};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, CRON_JOB, EVENT, POD};
 use crate::systems::kubernetes::pod::{self, Problem, Trouble};
+use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::workload::{self, Workload, job_failure};
 use crate::systems::kubernetes::{Json, Object, container, references};
 use crate::systems::{List, Request, View};
@@ -131,6 +132,26 @@ impl<'a> Scene<'a> {
             }
         }
         None
+    }
+
+    /// The name and the Pods' labels of each other workload, and of each CronJob, which may have no Pod now.
+    pub fn labels_of_others(&self, case: &Case) -> Vec<(&str, Labels<'_>)> {
+        let mut others = Vec::new();
+        for other in &self.cases {
+            if other.workload.id != case.workload.id && !other.has_ended() {
+                others.push((other.workload.id.name.as_str(), other.workload.labels()));
+            }
+        }
+        let owner = case.workload.top.controller().map(|owner| owner.text("uid"));
+        for cron_job in self.view.if_recorded(|| self.list(CRON_JOB)).unwrap_or_default() {
+            if Some(cron_job.uid()) != owner {
+                let mut labels = cron_job.map("spec.jobTemplate.spec.template.metadata.labels");
+                // The Job controller gives each Pod this label.
+                labels.insert("job-name", cron_job.name());
+                others.push((cron_job.name(), labels));
+            }
+        }
+        others
     }
 
     pub fn events_of(&self, object: &Object) -> &[&'a Object] {

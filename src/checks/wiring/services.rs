@@ -2,12 +2,12 @@
 
 use super::{behind, routes};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
-use crate::checks::repair::Basis;
+use crate::checks::repair::{self, Basis};
 use crate::checks::scene::Case;
 use crate::checks::{Scene, network_errors, resolver};
 use crate::plan::{Condition, Finding, Path, Severity};
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
-use crate::systems::kubernetes::selector::to_query;
+use crate::systems::kubernetes::selector::{self, to_query};
 use crate::systems::kubernetes::workload::Workload;
 use crate::systems::kubernetes::{Json, Object, intent, pod, service};
 use crate::words::{excerpt, is_variant, pattern, resembles};
@@ -134,11 +134,28 @@ pub fn selector<'a>(scene: &Scene<'a>, service: &'a Object, is_called: bool) -> 
     let likeliest = misses.iter().find(|miss| Some(miss.case) == backend).unwrap_or(first);
     let mut flaw =
         Flaw::new(finding, backend).fixes(wanted[likeliest.key], misses.iter().map(fix)).doubts(scene.gaps());
+    flaw.doubts.extend(takes_in_another(scene, service, likeliest));
     flaw.backend = backend;
     if workload(likeliest).top.int("spec.replicas") != Some(0) {
         flaw.effects.push(Condition::Serves(service.address()));
     }
     Some(flaw)
+}
+
+/// The doubt about a corrected selector that would also send calls to other Pods than those it is meant for.
+fn takes_in_another(scene: &Scene, service: &Object, miss: &Miss) -> Option<String> {
+    let mut corrected = service::pod_selector(service);
+    corrected.insert(miss.key, miss.has);
+    let reads = scene.view.track();
+    for (name, labels) in scene.labels_of_others(&scene.cases[miss.case]) {
+        if selector::contains(&labels, &corrected) {
+            return Some(format!(
+                "The Pods of {name} have {} too, and would get its calls.",
+                to_query(&corrected)
+            ));
+        }
+    }
+    repair::unread(&reads.unanswered())
 }
 
 /// A Service whose Pods all fail, or are not created, for a reason that is not in the wiring.
