@@ -4,7 +4,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::inventory::{ADD_ON_MANAGER, Role, Writer};
+use super::inventory::{AGGREGATOR, CONTROLLER, Role, Writer};
 use crate::checks::Scene;
 use crate::checks::managers::copies;
 use crate::systems::View;
@@ -29,8 +29,9 @@ pub struct Blame {
 pub fn blame(view: &View, writers: &[Writer], undoing: &Undoing) -> Blame {
     let manager = undoing.manager.unwrap_or_default();
     let is_known = |writer: &Writer| match (writer.role, writer.id.kind.as_str()) {
-        (Role::Syncer, ADD_ON_MANAGER) => manager == "kubectl-client-side-apply",
+        (Role::Syncer, CONTROLLER) => manager == "kubectl-client-side-apply",
         (Role::Syncer, kind) => Tool::of_kind(kind).writes_as(manager),
+        (Role::Owner, CONTROLLER) => manager == AGGREGATOR,
         (Role::Helm, _) => manager == "helm",
         (Role::Autoscaler, _) => manager == "kube-controller-manager",
         _ => false,

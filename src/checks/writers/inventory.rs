@@ -21,7 +21,11 @@ use crate::words::{join, pattern, seconds};
 /// How often Argo CD looks at Git, by default.
 const POLL: u64 = 180;
 
-pub const ADD_ON_MANAGER: &str = "Controller";
+/// The kind that is given to a part of the control plane, which is no object.
+pub const CONTROLLER: &str = "Controller";
+
+/// The part of the controller manager that fills aggregated ClusterRoles, by the name under which it writes.
+pub const AGGREGATOR: &str = "clusterrole-aggregation-controller";
 
 pub struct Writer<'a> {
     pub id: ObjectRef,
@@ -150,7 +154,7 @@ fn declared<'a>(view: &View<'a>, target: &'a Object) -> Vec<Writer<'a>> {
                 all.push(Writer::new(id, Role::Syncer, "not known, since it may be in another cluster"));
             }
             Syncer::AddOnManager if target.label(ADD_ON_MODE) == Some("Reconcile") => {
-                let id = ObjectRef::named(ADD_ON_MANAGER, "kube-addon-manager");
+                let id = ObjectRef::named(CONTROLLER, "kube-addon-manager");
                 all.push(Writer { period: Some(60), ..Writer::new(id, Role::Syncer, "every minute") });
             }
             Syncer::AddOnManager => {}
@@ -165,6 +169,14 @@ fn declared<'a>(view: &View<'a>, target: &'a Object) -> Vec<Writer<'a>> {
         && all.is_empty()
     {
         all.push(Writer::new(beside("Helm release", release), Role::Helm, "at each upgrade or rollback"));
+    }
+    if target.has("aggregationRule") {
+        let id = ObjectRef::named(CONTROLLER, AGGREGATOR);
+        all.push(Writer::new(
+            id,
+            Role::Owner,
+            "sets the rules from the ClusterRoles that its aggregationRule selects",
+        ));
     }
     let owner = target.controller().map(|it| beside(it.text("kind"), it.text("name")));
     all.extend(owner.map(|id| Writer::new(id, Role::Owner, "its controller, at any change")));

@@ -57,8 +57,15 @@ pub fn check<'a>(
     let mut picked = picks(&writers, options.pause)?;
     let watched = is_watching.then(|| view.watch(&options.watch)).flatten();
     let mut cases = BTreeMap::<_, Case>::new();
-    for undoing in watched.iter().flat_map(|it| it.undoings()) {
-        let blame = blame::blame(view, &writers, &undoing);
+    for mut undoing in watched.iter().flat_map(|it| it.undoings()) {
+        let mut blame = blame::blame(view, &writers, &undoing);
+        // Whoever creates an object again by hand has the last word only until the next deletion.
+        if let Some(deletions) = watched.and_then(|watched| watched.deletions_before(&undoing)) {
+            let for_deleting = blame::blame(view, &writers, &deletions);
+            if for_deleting.signs.len() > blame.signs.len() {
+                (undoing, blame) = (deletions, for_deleting);
+            }
+        }
         cases
             .entry((blame.suspects.clone(), undoing.manager))
             .or_insert(Case { blame, undoings: Vec::new() })
@@ -304,6 +311,9 @@ fn by_hand(writer: Option<&Writer>) -> String {
         None => "Run `triage writers --host` on each node. The API server's audit log has the user and the address of each write.".into(),
         Some(it) if it.role == Role::Autoscaler => format!("Change the limits of {} instead of the replicas.", it.name()),
         Some(it) if it.role == Role::Helm => format!("Find the pipeline that upgrades {}, and change its values.", it.name()),
+        Some(writer) if writer.id.name == inventory::AGGREGATOR => {
+            "Put the rules in a ClusterRole of their own, with a label that the aggregationRule selects.".into()
+        }
         Some(writer) if writer.id.kind == "Pod" => {
             format!("{} has no pause. Save its manifest, and delete it or the Job that runs it.", writer.name())
         }

@@ -208,6 +208,26 @@ impl Watched {
         flapping
     }
 
+    /// The other side, if what seems an undoing is a person's tool that creates a deleted object again.
+    pub fn deletions_before<'a>(&'a self, creation: &Undoing<'a>) -> Option<Undoing<'a>> {
+        let creator = creation.manager.filter(|manager| is_by_hand(manager))?;
+        let whole = *creation.fields.iter().find(|path| path.0.is_empty())?;
+        let is_a_deletion = |seen: &&Seen| {
+            seen.object == *creation.object
+                && seen.manager.is_none()
+                && seen.fields.iter().any(|moved| moved.path == *whole)
+        };
+        let times: Vec<Timestamp> = self.writes.iter().filter(is_a_deletion).map(|seen| seen.at).collect();
+        (!times.is_empty()).then(|| Undoing {
+            object: creation.object,
+            manager: None,
+            fields: vec![whole],
+            victims: vec![creator],
+            times,
+            texts: Vec::new(),
+        })
+    }
+
     pub fn undoings(&self) -> Vec<Undoing<'_>> {
         let mut all = BTreeMap::<(&Address, Option<&str>), Undoing>::new();
         for ((object, path), history) in self.histories() {
