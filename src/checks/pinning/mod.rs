@@ -38,9 +38,13 @@ pub fn check(view: &View, site: &Site, keep: &[Selector], strip: &[String]) -> R
     let holding = census.pods_with(&HOLDING).len();
     if holding > 0 {
         let [holding, all] = [holding, census.pods].map(|n| figure(n as f64));
-        let (pinned, freed) = (count(pinned.len(), "Node"), pinned.len() - staying.len());
+        let in_doubt = pinned_by(&[Fate::Kept, Fate::Timed, Fate::Ask]).len() - staying.len();
+        let freed = pinned.len() - staying.len() - in_doubt;
+        let more =
+            if in_doubt > 0 { format!(", and {in_doubt} more if you decide so") } else { String::new() };
         plan.summary = Some(format!(
-            "{holding} of {all} Pods ask not to be disrupted, which pins {pinned}. Of those, {freed} can be freed."
+            "{holding} of {all} Pods ask not to be disrupted, which pins {}. Of those, {freed} can be freed{more}.",
+            count(pinned.len(), "Node")
         ));
     }
     let workload = |it: &Group| json!({"object": it.workload, "chart": it.chart, "pods": it.pods.len(), "fate": format!("{:?}", it.fate).to_lowercase()});

@@ -15,7 +15,7 @@ pub use outage::{slow_to_stop, unexplained_shortage};
 pub use schedules::{fruitless_schedules, refused_schedules, standing_refusal};
 
 use super::draft::Gate;
-use super::scene::Case;
+use super::scene::{Case, last_seen};
 use super::{Draft, Scene, init_chain, migration, wiring};
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::pod::{self, Trouble};
@@ -185,6 +185,7 @@ fn finding<'a>(scene: &Scene<'a>, draft: &mut Draft, index: usize, case: &Case<'
     let mut distinct: Vec<_> = case.failing.iter().collect();
     distinct.dedup_by_key(|(_, problem)| problem.trouble);
     evidence.extend(distinct.iter().map(|(pod, problem)| format!("{}: {}", pod.name(), problem.detail)));
+    evidence.extend(failed_probe(scene, case));
     evidence.extend(scene.last_words(case));
     evidence.extend(case.refusal.map(|message| excerpt(without_the_pod(message))));
     evidence.extend(draft.cleared(index).map(str::to_owned));
@@ -200,6 +201,32 @@ fn finding<'a>(scene: &Scene<'a>, draft: &mut Draft, index: usize, case: &Case<'
             .concerns(case.refusal.and_then(webhook::failed_call).map(webhook::entry))
             .evidence(evidence);
     Some(if finding.severity == Severity::Fault { referred(scene, index, finding) } else { finding })
+}
+
+/// A container that the kubelet kills for a probe leaves no word of that in its log or its status.
+fn failed_probe(scene: &Scene, case: &Case) -> Option<String> {
+    let (crashing, problem) =
+        case.failing.iter().find(|(_, problem)| problem.trouble == Trouble::Crashing)?;
+    let (status, _) = pod::statuses(crashing).find(|(status, _)| status.opt("name") == problem.container)?;
+    let last_run = status.get("lastState")?.at("terminated");
+    // Any other code is that of a program which ended by itself.
+    if !matches!(last_run.int("exitCode"), Some(0 | 137 | 143)) {
+        return None;
+    }
+    let field = format!("{{{}}}", problem.container?);
+    for event in scene.events_of(crashing).iter().rev() {
+        let Some((probe, _)) = event.text("message").split_once(" probe failed") else { continue };
+        if ["Liveness", "Startup"].contains(&probe)
+            && event.text("involvedObject.fieldPath").ends_with(&field)
+            && last_seen(event) >= last_run.time("startedAt")
+        {
+            return Some(format!(
+                "its {} probe fails, for which the kubelet restarts it",
+                probe.to_lowercase()
+            ));
+        }
+    }
+    None
 }
 
 /// A refusal's reason, without the name of the Pod that was refused.
