@@ -236,6 +236,7 @@ fn choose(scene: &Scene, broken: &Broken, answer: Option<&str>) -> (Repair, Stri
             .doubts(intent::stated(claim).or_else(|| intent::unexplained_mark(claim, |_| false)))
             .doubts(likely.into_iter().flat_map(|class| substitute::doubts(broken, class)))
             .doubts(substitute::under_rules(scene, broken))
+            .doubts(likely.and_then(|class| substitute::needs_a_file_system(scene, broken, class)))
             .doubts(likely.and_then(|class| substitute::out_of_reach(scene, broken, class)));
     for class in *classes {
         let label =

@@ -65,6 +65,7 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     doubts.extend(
         does_not_last(wanted, class)
             .or_else(|| of_another_system(wanted, class))
+            .or_else(|| with_another_feature(wanted, class))
             .or_else(|| in_another_place(wanted, class))
             .or_else(|| kept_on_one_node(claim, wanted, class))
             .or_else(|| is_slower(wanted, class)),
@@ -222,6 +223,40 @@ fn of_another_system(wanted: &str, class: &Object) -> Option<String> {
     let system = systems.find(wanted)?.as_str();
     let is_offered = class.name().contains(system) || class.text("provisioner").contains(system);
     (!is_offered).then(|| format!("By its name, {wanted} is {system} storage, and {class} is not."))
+}
+
+/// A class is often made for one file system or option, and named after it.
+fn with_another_feature(wanted: &str, class: &Object) -> Option<String> {
+    let features = pattern!(
+        r"(?x) xfs|zfs|btrfs|ext[234]|ntfs|f2fs|lustre|gpfs|beegfs|juicefs|\b(refs|fuse|s3|blob|win(dows)?|raw|thick)\b
+        | compress|dedup|expand|resiz|noatime|nobarrier|noexec|multi.?attach|\b(uid|gid|fsgroup)[0-9]*\b"
+    );
+    let mut offered = vec![class.name(), class.text("provisioner")];
+    offered.extend(class.map("parameters").into_values());
+    offered.extend(class.strings("mountOptions"));
+    if class.is("allowVolumeExpansion") {
+        offered.extend(["expand", "resiz"]);
+    }
+    let offered = offered.join(" ").to_lowercase();
+    let feature = features.find_iter(wanted).find(|feature| !offered.contains(feature.as_str()))?;
+    Some(format!("By \"{}\", {wanted} has something that {class} is not seen to have.", feature.as_str()))
+}
+
+/// A program that names a file system may run on no other.
+pub(super) fn needs_a_file_system(scene: &Scene, broken: &Broken, class: &Object) -> Option<String> {
+    let offered = Vec::from_iter(class.map("parameters").into_values()).join(" ").to_lowercase();
+    for case in &broken.consumers {
+        let workload = &scene.cases[*case].workload;
+        for text in container::literals(workload.spec()) {
+            let named = pattern!(r"(?i)\b(xfs|zfs|btrfs|ntfs|lustre)\b").find(text);
+            if let Some(name) = named.map(|name| name.as_str().to_lowercase())
+                && !offered.contains(&name)
+            {
+                return Some(format!("{} names {name}, which {class} is not seen to give.", workload.id));
+            }
+        }
+    }
+    None
 }
 
 /// Where one of two classes is tied to a place, the other may be for another place.
