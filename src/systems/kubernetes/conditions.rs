@@ -89,8 +89,16 @@ pub fn evaluate(view: &View, condition: &Condition) -> Option<State> {
         Condition::HasPods(target) => of(target, &|object| Some(has_pods(object))),
         Condition::Ready(target) => of(target, &|object| Some(ready(object))),
         Condition::Replaced { workload, known } => of(workload, &|object| {
-            let new = pods_of(view, object)?.into_iter().filter(|pod| !is_among(pod, known));
-            Some(new.into_iter().find_map(keeps_failing).map_or_else(|| ready(object), State::Failed))
+            let (old, new): (Vec<_>, Vec<_>) =
+                pods_of(view, object)?.into_iter().partition(|pod| is_among(pod, known));
+            if let Some(failure) = new.into_iter().find_map(keeps_failing) {
+                return Some(State::Failed(failure));
+            }
+            let is_unproven = |each: &&Object| pod::is_about_to_outlive_a_crash(each, view.now());
+            Some(match old.into_iter().find(is_unproven) {
+                Some(running) => State::Pending(format!("{running} has not yet outlived its last run")),
+                None => ready(object),
+            })
         }),
         Condition::Renewed { workload, known, victims } => {
             of(workload, &|object| renewed(view, object, known, victims))
@@ -386,6 +394,23 @@ mod tests {
                 "status": {"containerStatuses": [status]},
             });
             assert_eq!(has_stayed_up(&view, &Object::new(POD, pod)), is_up, "{status}");
+        }
+    }
+
+    #[test]
+    fn a_pod_that_runs_again_is_waited_for_if_it_will_soon_have_outlived_its_last_run() {
+        let now = jiff::Timestamp::now();
+        let ago = |seconds| now - jiff::SignedDuration::from_secs(seconds);
+        for (lived, running, is_waited_for) in [(8, 3, true), (8, 19, false), (300, 3, false)] {
+            let last = json!({"exitCode": 1, "startedAt": ago(400 + lived), "finishedAt": ago(400)});
+            let status = json!({
+                "ready": true,
+                "restartCount": 2,
+                "state": {"running": {"startedAt": ago(running)}},
+                "lastState": {"terminated": last},
+            });
+            let pod = Object::new(POD, json!({"status": {"containerStatuses": [status]}}));
+            assert_eq!(pod::is_about_to_outlive_a_crash(&pod, now), is_waited_for, "{status}");
         }
     }
 }

@@ -288,7 +288,7 @@ fn container_problem(status: &Value, role: Role, must_run: bool, now: Timestamp)
             let current = status.at("state.terminated");
             if failed(current) {
                 current
-            } else if failed(last) && still_looping(status, restarts, now) {
+            } else if failed(last) && left_to_outlive(status, now).is_some() {
                 last
             } else {
                 return None;
@@ -317,16 +317,19 @@ fn container_problem(status: &Value, role: Role, must_run: bool, now: Timestamp)
 
 /// A container in a crash loop spends part of its time running, and even Ready if it has no probe.
 /// It has left the loop only when it has outlived its last run.
-fn still_looping(status: &Value, restarts: i64, now: Timestamp) -> bool {
+fn left_to_outlive(status: &Value, now: Timestamp) -> Option<SignedDuration> {
     let last = status.at("lastState.terminated");
-    let Some(started) = status.time("state.running.startedAt") else { return false };
-    if status.is("ready") && restarts < 2 {
-        return false;
+    let started = status.time("state.running.startedAt")?;
+    if status.is("ready") && status.int("restartCount").unwrap_or(0) < 2 {
+        return None;
     }
-    let lived =
-        last.time("finishedAt").zip(last.time("startedAt")).map(|(end, start)| end.duration_since(start));
-    lived.is_some_and(|lived| {
-        lived < SignedDuration::from_mins(10)
-            && now.duration_since(started) <= lived + SignedDuration::from_secs(10)
-    })
+    let lived = last.time("finishedAt")?.duration_since(last.time("startedAt")?);
+    let left = lived + SignedDuration::from_secs(10) - now.duration_since(started);
+    (lived < SignedDuration::from_mins(10) && !left.is_negative()).then_some(left)
+}
+
+/// Whether a short wait will show if a container that runs again has left its crash loop.
+pub fn is_about_to_outlive_a_crash(pod: &Object, now: Timestamp) -> bool {
+    let mut waits = statuses(pod).filter_map(|(status, _)| left_to_outlive(status, now));
+    waits.any(|left| left < SignedDuration::from_secs(30))
 }
