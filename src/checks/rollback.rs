@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::remedy::Remedy;
 use super::scene::{Case, latest_lines};
-use super::{ONE_RELEASE, Scene, network_errors, repair, restart};
+use super::{ONE_RELEASE, Scene, network_errors, repair, replaceable, restart};
 use crate::plan::{Change, Condition, Edit, Path, Plan, Risk, Step, Work};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, JOB, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
@@ -235,6 +235,9 @@ fn untried<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Object, ready: &'a Obj
     let reads = scene.view.track();
     let mut gaps =
         Vec::from_iter(restart::missing_input(scene.view, scene.namespace, good.at("spec.template.spec")));
+    if replaceable::would_lack_a_file(scene.view, ready).is_some() {
+        gaps.push("the key of a file that the Ready Pods mount by subPath is gone".to_owned());
+    }
     let release_began =
         case.workload.creator.created().and_then(|created| created.checked_sub(ONE_RELEASE).ok());
     let has_run = case.problem().is_some_and(|problem| problem.trouble != Trouble::Image);

@@ -84,9 +84,10 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     let template = case.workload.template();
     doubts.extend(replaceable::work_in_hand(scene.view, template, &case.workload.pods));
     doubts.extend(replaceable::logs_failures(scene.view, template, &case.workload.pods));
-    doubts.extend(
-        case.workload.active_pods().next().and_then(|pod| replaceable::refusal(scene.view, template, pod)),
-    );
+    if let Some(pod) = case.workload.active_pods().next() {
+        doubts.extend(replaceable::refusal(scene.view, template, pod));
+        doubts.extend(replaceable::would_lack_a_file(scene.view, pod));
+    }
     doubts.extend(replaceable::waits_in_vain(scene, top));
     doubts.extend(replaceable::shares_a_bad_input(scene, case));
     doubts.extend(replaceable::has_an_untried_input(scene, case));

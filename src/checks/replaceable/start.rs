@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls};
+use crate::systems::View;
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, SECRET};
-use crate::systems::kubernetes::{Json, Object, container, pod, references, service};
+use crate::systems::kubernetes::{Json, Object, container, mounts, pod, references, service};
 use crate::words::pattern;
 
 /// The doubt about a container that calls a Service which is gone, or has no Ready Pod.
@@ -60,7 +61,7 @@ pub fn shares_a_bad_input(scene: &Scene, case: &Case) -> Option<String> {
 
 /// The doubt about a ConfigMap or Secret that no Pod of the case has started with as it is now.
 pub fn has_an_untried_input(scene: &Scene, case: &Case) -> Option<String> {
-    let newest = case.workload.active_pods().filter_map(Object::created).max()?;
+    let newest = case.workload.active_pods().max_by_key(|pod| pod.created())?;
     for input in references::of(case.workload.spec()) {
         if ![CONFIG_MAP, SECRET].contains(&input.kind) || input.pointer.starts_with("/imagePullSecrets") {
             continue;
@@ -69,10 +70,29 @@ pub fn has_an_untried_input(scene: &Scene, case: &Case) -> Option<String> {
         let source = scene.view.if_recorded(|| scene.view.get(&address)).flatten();
         // A certificate is renewed all the time.
         let source = source.filter(|source| source.text("type") != "kubernetes.io/tls");
-        if source.and_then(Object::last_written).is_some_and(|written| written > newest) {
+        // To remove a key leaves the recorded times as they were.
+        let is_newer =
+            |source: &Object| source.last_written() > newest.created() || source.is_stored_after(newest);
+        if source.is_some_and(is_newer) {
             return Some(format!(
                 "{address} has changed since its Pods were made, so a new one may not start."
             ));
+        }
+    }
+    None
+}
+
+/// The doubt about a `subPath` whose key is gone. The Pod keeps the file that it started with, and a new one would not have it.
+pub fn would_lack_a_file<'a>(view: &View<'a>, pod: &'a Object) -> Option<String> {
+    for each in container::all(pod.at("spec")) {
+        for mount in each.items("volumeMounts").iter().filter(|mount| mounts::has_sub_path(mount)) {
+            let sources = view.if_recorded(|| mounts::of(view, pod, each, mount));
+            if let Some(empty) = sources.iter().find(|source| source.files.is_empty()) {
+                return Some(format!(
+                    "A new Pod would find an empty folder at {}, since {} has no key for it.",
+                    empty.path, empty.source
+                ));
+            }
         }
     }
     None

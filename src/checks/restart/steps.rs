@@ -61,6 +61,7 @@ pub fn plan<'a>(
     let refusal = at_work.and_then(|pod| {
         replaceable::refusal(scene.view, workload.template(), pod)
             .or_else(|| replaceable::waits_in_vain(scene, workload.top))
+            .or_else(|| replaceable::would_lack_a_file(scene.view, pod))
     });
 
     let doubts: Vec<String> = doubts.into_iter().map(|doubt| doubt + ".").collect();

@@ -53,11 +53,5 @@ pub fn written_since(pod: &Object, status: &Value, source: &Object, keys: &[&str
     let Some((started, written)) = started(status).zip(last_written(source, keys)) else { return false };
     // Times are in whole seconds, an export has none, and removing a key may leave them as they were.
     let is_open = written == started || keys.is_empty() || !source.has("metadata.managedFields");
-    written > started || (is_open && is_stored_later(source, pod))
-}
-
-/// Only a hint: Kubernetes does not promise that the versions of two kinds compare, though in one etcd they do.
-fn is_stored_later(source: &Object, pod: &Object) -> bool {
-    let version = |object: &Object| object.int("metadata.resourceVersion");
-    version(source).zip(version(pod)).is_some_and(|(source, pod)| source > pod)
+    written > started || (is_open && source.is_stored_after(pod))
 }

@@ -156,6 +156,12 @@ impl Object {
         self.items("metadata.managedFields").iter().filter_map(|entry| entry.time("time")).max()
     }
 
+    /// Only a hint: Kubernetes does not promise that the versions of two kinds compare, though in one etcd they do.
+    pub fn is_stored_after(&self, other: &Self) -> bool {
+        let version = |object: &Self| object.int("metadata.resourceVersion");
+        version(self).zip(version(other)).is_some_and(|(own, others)| own > others)
+    }
+
     /// When it was last written other than through a subresource, such as `status` or `scale`.
     pub fn last_edited(&self) -> Option<Timestamp> {
         let edits = self.items("metadata.managedFields").iter().filter(|entry| !entry.has("subresource"));
