@@ -56,7 +56,7 @@ fn of_2440_pods_1426_lose_the_annotation_and_none_is_replaced() {
     let plan = plan.says(
         "Chart base-deployment-2.7.5 puts do-not-disrupt on 1,426 Pods of 38 workloads in 38 namespaces",
     );
-    plan.says("pins 38 Nodes. Of those, 37 can be freed")
+    plan.says("pins 38 Nodes. Of those Nodes, 37 can be freed")
         .says("38 templates will put")
         .says("Steps 3 to 38 are alike");
     let repair = triage.run("do-not-disrupt --keep app=fraud-scoring --apply --yes --hold 0 --json").exits(0);

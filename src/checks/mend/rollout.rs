@@ -102,9 +102,12 @@ pub(super) fn plan(scene: &Scene, plan: &mut Plan, planned: &[Planned]) {
         awaited.extend(own.iter().flat_map(|it| it.effects.clone()));
         awaited.dedup();
         change.actions.extend(awaited.into_iter().map(Action::from));
-        plan.add_step(Step {
-            after,
-            ..Step::new("recover", id.clone(), format!("See {id} recover"), follow_up(change))
-        });
+        let is_well = case.failing.is_empty() && !case.is_waiting();
+        let title = if is_well {
+            format!("See that {id} works with the change")
+        } else {
+            format!("See {id} recover")
+        };
+        plan.add_step(Step { after, ..Step::new("recover", id.clone(), title, follow_up(change)) });
     }
 }

@@ -43,7 +43,7 @@ pub fn check(view: &View, site: &Site, keep: &[Selector], strip: &[String]) -> R
         let more =
             if in_doubt > 0 { format!(", and {in_doubt} more if you decide so") } else { String::new() };
         plan.summary = Some(format!(
-            "{holding} of {all} Pods ask not to be disrupted, which pins {}. Of those, {freed} can be freed{more}.",
+            "{holding} of {all} Pods ask not to be disrupted, which pins {}. Of those Nodes, {freed} can be freed{more}.",
             count(pinned.len(), "Node")
         ));
     }

@@ -41,7 +41,7 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
         if let Some(way) = sticky
             .or_else(|| beside_it(INGRESS).filter(leads_to_it).find(|ingress| keeps_connections(ingress)))
         {
-            return Some(format!("Through {way}, clients hold on to one Pod of {workload}."));
+            return Some(format!("Through {way}, clients may stay with one Pod of {workload} for long."));
         }
     }
     None
