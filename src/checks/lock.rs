@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::draft::Gate;
 use super::repair::{Basis, Motive, Repair};
 use super::scene::Case;
-use super::{Draft, Scene, backlog, managers, repair};
+use super::{Draft, Scene, backlog, managers, repair, replaceable};
 use crate::plan::{Change, Condition, Field, Finding, Path, Risk, Step};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, DEPLOYMENT, JOB, POD, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object, container, intent, pod, workload};
@@ -108,7 +108,7 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
         let repair = Repair::new(motive, format!("Release {lock}?"))
             .option("release", "whoever took it has no more use for it", change, Basis::Configured)
             .doubts(meant_to_last(scene, lock, state_key, holder))
-            .doubts(holder.and_then(|holder| still_spoken_of(scene, holder)))
+            .doubts(still_spoken_of(scene, holder))
             .doubts(backlog::unseen(scene));
         let mut step =
             Step::new("lock", lock.reference(), format!("Release {}", lock.name()), repair.decide())
@@ -163,7 +163,7 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     if let Some((key, _)) =
         entries(lock, &site.reason_keys).into_iter().find(|(_, text)| !is_routine_work(text))
     {
-        return Some(format!("Its {key} says more than what work was under way. Read that first."));
+        return Some(format!("Its {key} is not known as routine work, and may say why it is to stay."));
     }
     // Only a holder that could be a Pod or a workload can be seen to be gone.
     let could_be_here =
@@ -202,7 +202,7 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
         return Some(format!("{} is suspended, and may go on under this lock.", interrupted.workload.id));
     }
     let Some(holder) = holder else {
-        let job = scene.cases.iter().find(|case| case.is_job_at_work())?;
+        let job = scene.cases.iter().find(|case| runs_a_task(case))?;
         return Some(format!("It names no holder, and {} is running.", job.workload.id));
     };
     // A Pod that takes another's place may go on under its lock, and leave the name as it is.
@@ -210,28 +210,46 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
         let is_its_successor = holder.contains(&format!("{}-", case.workload.id.name))
             && case.failing.is_empty()
             && case.workload.active_pods().any(pod::is_ready);
-        is_its_successor || (case.is_job_at_work() && is_in_spec(case.workload.spec(), lock))
+        is_its_successor || (runs_a_task(case) && is_in_spec(case.workload.spec(), lock))
     };
     let successor = scene.cases.iter().find(goes_on)?;
     Some(format!("{} is running, and may have taken over from its holder.", successor.workload.id))
 }
 
-/// A server goes on with a statement after its client has gone, and need not say whose it is.
-fn still_spoken_of(scene: &Scene, holder: &str) -> Option<String> {
+/// A Job, a Pod that was started by hand, or a step of a pipeline. Its work may be done in an init container.
+fn runs_a_task(case: &Case) -> bool {
+    let top = case.workload.top;
+    let is_one_off = top.kind == POD
+        && (top.controller().is_none() || ["Never", "OnFailure"].contains(&top.text("spec.restartPolicy")));
+    let is_at_work = |each: &Object| {
+        pod::is_ready(each) || pod::statuses(each).any(|(status, _)| status.has("state.running"))
+    };
+    (case.workload.is_job() || is_one_off)
+        && case.failing.is_empty()
+        && case.workload.active_pods().any(is_at_work)
+}
+
+/// Any Pod may do the work under a lock. And a server goes on with a statement after its client has gone.
+fn still_spoken_of(scene: &Scene, holder: Option<&str>) -> Option<String> {
     const WORKLOADS_HEARD: usize = 50;
     if scene.view.is_scan() {
         return None;
     }
-    let name = holder.rsplit('/').next()?;
-    // Those that wait say who holds the lock.
-    let is_about_its_work = |line: &str| {
-        pattern!(r"(?i)\b(alter table|create (unique )?index|still (active|running))\b").is_match(line)
+    let name = holder.and_then(|holder| holder.rsplit('/').next());
+    let is_its_holders = |line: &str, name: &str| {
+        // Those that wait say who holds the lock.
+        pattern!(r"(?i)\b(alter table|create (unique )?index)\b").is_match(line)
             || (line.contains(name) && !pattern!(r"(?i)\block").is_match(line))
+    };
+    let is_about_its_work = |line: &str| {
+        replaceable::tells_of_progress(line)
+            || pattern!(r"(?i)\bstill (active|running)\b").is_match(line)
+            || name.is_some_and(|name| is_its_holders(line, name))
     };
     let reads = scene.view.track();
     let mut heard = scene.cases.iter().take(WORKLOADS_HEARD);
     match heard.find_map(|case| scene.lately_logged(case, is_about_its_work)) {
-        Some(line) => Some(format!("The work of its holder may still go on: {line}.")),
+        Some(line) => Some(format!("The work under it may still go on: {line}.")),
         None => repair::unread(&reads.unanswered()),
     }
 }

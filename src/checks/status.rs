@@ -19,15 +19,28 @@ pub struct Output<'a> {
 }
 
 impl Output<'_> {
-    /// Whether it reports a failure, and gives no reason for it that is about something else than a rollout.
-    pub fn may_wait_on_a_leftover(&self) -> bool {
+    /// Whether it reports that a rollout or a workload fails, and gives no reason that is about something else.
+    pub fn may_wait_on_a_leftover(&self, scene: &Scene) -> bool {
         let of_a_rollout = pattern!(
             r"(?i)lock|hook|wait|block|stuck|stall|pending|progress|held|roll|deploy|release|sync|reconcil|migrat|upgrad"
         );
         let mut reasons = self.object.map("data");
         reasons.retain(|key, text| is_a_reason(key) && !text.trim().is_empty());
         let is_explained = !reasons.is_empty() && !reasons.values().any(|text| of_a_rollout.is_match(text));
-        !self.failing.is_empty() && !is_explained
+        if self.failing.is_empty() || is_explained {
+            return false;
+        }
+        // A report on backups or certificates says nothing of what a rollout has left behind.
+        let topic = scene.site.status.name.without(self.object.name());
+        let keys = self.failing.iter().filter_map(|entry| entry.split(':').next());
+        let is_of_a_workload = |name: &str| {
+            scene.cases.iter().any(|case| !case.workload.is_job() && case.workload.id.name == name)
+        };
+        !reasons.is_empty()
+            || ["", "app", scene.namespace].contains(&topic.as_str())
+            || of_a_rollout.is_match(&topic)
+            || self.failing.iter().any(|entry| of_a_rollout.is_match(entry))
+            || keys.chain([topic.as_str()]).any(is_of_a_workload)
     }
 }
 

@@ -98,6 +98,11 @@ impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
         self.0.is_match(text)
     }
+
+    /// The text without the parts that match.
+    pub fn without(&self, text: &str) -> String {
+        self.0.replace_all(text, "").into_owned()
+    }
 }
 
 impl<'de> Deserialize<'de> for Pattern {

@@ -146,11 +146,25 @@ fn one_that_logs<'a>(
     running.find(|pod| latest_lines(view, pod, template.at("spec")).any(matches))
 }
 
+/// A request, or a line that says that it serves and nothing more.
 fn tells_of_serving(line: &str) -> bool {
+    if line.trim().is_empty() || pattern!(r"\b(GET|POST|PUT|PATCH|DELETE|HEAD)\b").is_match(line) {
+        return true;
+    }
     let serves = pattern!(
-        r"\b(GET|POST|PUT|PATCH|DELETE|HEAD)\b|(?i)\b(listening|serving|served|ready|health[yz]?|ok|response|requests?|heartbeat|idle|(server|application|service) start\w+)\b"
+        r"(?i)\b(listening|serving|served|ready|health[yz]?|ok|response|requests?|heartbeat|idle|(server|application|service) start\w+)\b"
     );
-    line.trim().is_empty() || serves.is_match(line)
+    let says_nothing = pattern!(
+        r"(?xi) ^(https?|grpc|tcp|port|host|localhost|addr|address|url|path|status|code|duration|took|seconds?|pid|version
+        |level|info|debug|notice|msg|message|time|timestamp|logger|main|app|check|probe|passed|handled|complete|completed
+        |the|and|for|now|all|accept|accepting|connections|traffic|interfaces)$"
+    );
+    let rest = serves.replace_all(line, " ");
+    let words = rest.split(|letter: char| letter.is_whitespace() || ",;:=()[]{}\"'".contains(letter));
+    let is_a_word = |word: &&str| word.len() > 2 && word.chars().all(char::is_alphabetic);
+    let others = words.map(|word| word.trim_end_matches(['.', '!'])).filter(is_a_word);
+    // One other word may be the program's name.
+    serves.is_match(line) && others.filter(|word| !says_nothing.is_match(word)).count() <= 1
 }
 
 /// The doubt about Pods that are Ready and do not cope. The others would get the load of one that goes.
@@ -189,12 +203,21 @@ fn keeps_state_in_memory(setting: &str) -> bool {
         .is_match(setting)
 }
 
+/// A count of how far a long task has come.
+pub fn tells_of_progress(line: &str) -> bool {
+    pattern!(
+        r"(?xi) \b[0-9.]+\ ?%\ (done|complete)|\bat\ [0-9.]+%
+        | \b(step|epoch|chunk|batch|frame|segment|part|page|shard|table|row|file|item)s?[\ =:]+[0-9,]+\ ?(/|of)\ ?[0-9]
+        | \b[0-9,]+\ ?(/|of)\ ?[0-9,]{3,}\ [a-z]+s\b"
+    )
+    .is_match(line)
+}
+
 /// Progress through a long task, state that is held, or a plea to be left running.
 pub fn tells_of_work_in_hand(line: &str) -> bool {
-    pattern!(
-        r"(?xi) \b[0-9.]+\ ?%\ (done|complete)|\b(eta|progress|remaining|elapsed)\b|\bat\ [0-9.]+%
-        | \b(step|epoch|chunk|batch|frame|segment|part|page|shard|table|row|file|item)s?[\ =:]+[0-9,]+\ ?(/|of)\ ?[0-9]
-        | \b[0-9,]+\ ?(/|of)\ ?[0-9,]{3,}\ [a-z]+s\b
+    let other_signs = pattern!(
+        r"(?xi) \b(eta|progress|remaining|elapsed)\b
+        | \b(sole|only)\ (owner|copy|replica|writer)|\b(owner\ of|owns|owning|assigned)\ (the\ )?(partition|shard|slot|range|tenant)
         | \b(transcod|render|export|import|upload|train|migrat|(re)?index|rebuild|resync|rebalanc|backfill|restor|compact|replay|record|stream)ing\b
         | \b[1-9][0-9,]*\ (\w+\ ){0,2}(sessions?|calls?|players?|viewers?|participants?|websockets?|streams?|match(es)?|subscribers?|terminals?)\b
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
@@ -209,13 +232,29 @@ pub fn tells_of_work_in_hand(line: &str) -> bool {
         | sqlite|\bf[ae]ll(ing|s)?\ ?back\ to\ (an?\ |the\ )?(local|file|memory|embedded|/)
         | quorum|\bholding\b|\bwarm(ed|ing|.?up)\b|at\ capacity|overloaded|saturated|shedding
         | \b(cpu|load|utili[sz]ation|usage)\W{1,2}(9[0-9]|100)(\.[0-9]+)?%"
-    )
-    .is_match(line)
+    );
+    tells_of_progress(line) || other_signs.is_match(line)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_that_says_more_than_that_it_serves_is_not_a_plain_servers() {
+        for (line, is_plain) in [
+            ("listening on :8080", true),
+            ("till is ready to accept connections.", true),
+            ("Serving HTTP on 0.0.0.0 port 8080 (http://0.0.0.0:8080/) ...", true),
+            (r#"{"level":"info","ts":1780314000.1,"msg":"server started","port":8080}"#, true),
+            ("10.0.0.7 - - GET /orders 200 curl from afar", true),
+            ("listening on :8080, keeper of the eastern tiles", false),
+            ("ready, elected leader", false),
+            ("flushing", false),
+        ] {
+            assert_eq!(tells_of_serving(line), is_plain, "{line}");
+        }
+    }
 
     #[test]
     fn a_log_of_requests_is_told_from_one_of_long_work() {
@@ -227,6 +266,7 @@ mod tests {
             ("job 8812: chunk 41/900", true),
             ("copied 6100 of 9000 segments", true),
             ("rebuilding the index", true),
+            ("listening on :8080, sole owner of partition 3", true),
             ("stored upload at /var/lib/intake/claim-7.pdf", true),
             ("GET /search 200 2950ms cpu=97%", true),
             ("GET /search 200 12ms cpu=9%", false),

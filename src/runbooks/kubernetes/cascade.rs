@@ -220,7 +220,7 @@ impl Runbook for Cascade {
         let mut scene = Scene::new(view, site, namespace);
         let migrations = migration::find(&mut scene, &migrating)?;
         let outputs = status::find(&scene);
-        let mut draft = Draft::new(outputs.iter().any(status::Output::may_wait_on_a_leftover));
+        let mut draft = Draft::new(outputs.iter().any(|output| output.may_wait_on_a_leftover(&scene)));
         rbac::check(&scene, &mut draft, rbac::Pick::Pressing(&self.role))?;
         egress::check(&scene, &mut draft);
         claim::check(&scene, &mut draft, &self.storage_class)?;
