@@ -61,9 +61,11 @@ fn conditions(object: &Object) -> impl Iterator<Item = &Value> {
 
 /// What an operator that keeps no conditions says of a failure, in the form of one.
 fn failed_phase(object: &Object) -> Option<Value> {
+    let has_ended =
+        ["completionTime", "completionTimestamp", "finishedAt"].iter().any(|key| object["status"].has(key));
     let is_a_run = pattern!("(Backup|Restore|Snapshot|Run|Workflow|Job|Task|Build|Migration|Request|Order|Challenge|Test|Scan|Report|Execution|Experiment)$")
         .is_match(&object.kind.name)
-        || ["completionTime", "completionTimestamp", "finishedAt"].iter().any(|key| object["status"].has(key));
+        || has_ended;
     // Each operator has its own name for the field. One about the last run says nothing of the loop.
     let is_a_phase = |key: &str| {
         pattern!("(?i)(phase|state|status|health)$").is_match(key)
@@ -71,10 +73,12 @@ fn failed_phase(object: &Object) -> Option<Value> {
     };
     let mut phases =
         object.map("status").into_iter().filter(|(key, _)| is_a_phase(key)).map(|(_, phase)| phase);
-    if is_a_run {
+    let error = stated_error(object);
+    // A snapshot that is not ready is tried again and again, so it has not ended.
+    let is_retried = error.is_some() && readiness(object) == Some(false) && !has_ended;
+    if is_a_run && !is_retried {
         return None;
     }
-    let error = stated_error(object);
     let phase = phases
         .find(|phase| pattern!("(?i)failed|failure|error|degraded|^(red|unhealthy|down|critical|broken|unavailable|unreachable|crashed)$").is_match(phase))
         .or_else(|| failed_part(object.at("status")))
@@ -91,7 +95,7 @@ fn failed_phase(object: &Object) -> Option<Value> {
         );
     Some(json!({
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
-        "lastTransitionTime": status_written(object),
+        "lastTransitionTime": object.time("status.error.time").or_else(|| status_written(object)),
     }))
 }
 
@@ -121,16 +125,31 @@ fn failed_part(status: &Value) -> Option<&str> {
     None
 }
 
+/// What the switches of a status, such as `ready` or `readyToUse`, say. `None` if it has none.
+fn readiness(object: &Object) -> Option<bool> {
+    let is_a_switch = pattern!("^(isReady|isHealthy|ready|healthy|synced|available)");
+    let fields = object["status"].as_object()?.iter();
+    fields.filter(|(key, _)| is_a_switch.is_match(key)).filter_map(|(_, value)| value.as_bool()).min()
+}
+
 /// The text of a field for errors. Cluster API's is final. Others may keep theirs after they have recovered.
 fn stated_error(object: &Object) -> Option<&str> {
-    let is_down =
-        ["ready", "healthy", "synced", "available"].iter().any(|key| object["status"][key] == false);
-    let is_for_errors = |key: &str| {
-        ["failureMessage", "failureReason"].contains(&key)
-            || (is_down && pattern!("(?i)(error|failure)(message|msg)?$").is_match(key))
-    };
-    let mut fields = object.map("status").into_iter();
-    fields.find(|(key, text)| is_for_errors(key) && !text.is_empty()).map(|(_, text)| text)
+    let status = object["status"].as_object()?;
+    let says_how_it_is = |key: &String| pattern!("(?i)(phase|state|status|health|conditions)$").is_match(key);
+    let says_nothing_else = readiness(object).is_none() && !status.keys().any(says_how_it_is);
+    for (key, value) in status {
+        let is_current = readiness(object) == Some(false)
+            || (says_nothing_else && !pattern!("(?i)^(last|prev)").is_match(key));
+        let is_for_errors = ["failureMessage", "failureReason"].contains(&key.as_str())
+            || (is_current && pattern!("(?i)(error|failure)(s|message|msg)?$").is_match(key));
+        // It may be a text, an object with a message, or a list of either.
+        let error = value.get(0).unwrap_or(value);
+        let text = error.as_str().unwrap_or(error.text("message"));
+        if is_for_errors && !["", "0", "none", "None"].contains(&text) {
+            return Some(text);
+        }
+    }
+    None
 }
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) -> Result<()> {
