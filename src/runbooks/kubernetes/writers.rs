@@ -52,8 +52,8 @@ pub const NEEDS: &[Need] = &[
 const USUAL: [Kind; 8] =
     [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, CONFIG_MAP, SERVICE, ROLE_BINDING, NETWORK_POLICY];
 
-/// A watch also covers these. Who could write them would make a long list, and seldom a useful one.
-const ALSO_WATCHED: [Kind; 7] = [AUTOSCALER, DISRUPTION_BUDGET, INGRESS, LIMIT_RANGE, QUOTA, ROLE, SECRET];
+/// These are edited less often, and a scan leaves them out.
+const LESS_USUAL: [Kind; 7] = [AUTOSCALER, DISRUPTION_BUDGET, INGRESS, LIMIT_RANGE, QUOTA, ROLE, SECRET];
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "What to check")]
@@ -116,11 +116,13 @@ impl Runbook for Writers {
             None => {
                 let home = target::home(view)?;
                 let mut kinds = USUAL.to_vec();
-                if seconds > 0 {
-                    kinds.extend(ALSO_WATCHED);
+                let list = |kind: &Kind| view.list(kind.clone(), home).unwrap_or_default();
+                let mut all: Vec<&Object> = kinds.iter().flat_map(list).collect();
+                if !view.is_scan() {
+                    view.if_recorded(|| all.extend(LESS_USUAL.iter().flat_map(list)));
+                    kinds.extend(LESS_USUAL);
                 }
-                let all = kinds.iter().flat_map(|kind| view.list(kind.clone(), home).unwrap_or_default());
-                (all.collect(), Watch { kinds, namespace: Some(home.to_owned()), name: None, seconds })
+                (all, Watch { kinds, namespace: Some(home.to_owned()), name: None, seconds })
             }
         };
         writers::check(
