@@ -123,6 +123,10 @@ pub fn mask_by_shape(text: &str) -> String {
         pattern!(r#"(?i)(\bcookie\\?["']?[:=] *\[?\\?["']?[\w.-]+=)([^"'\\\]\n]+)"#),
         // In these schemes a login without a password is a token.
         pattern!(r#"(\b(?:https?|rediss?|nats|wss?)://)([^\s:/@"']+)@"#),
+        // These hosts take a call from whoever knows their name.
+        pattern!(
+            r"(https://)([\w-]{8,})\.(?:m\.pipedream\.net|lambda-url\.|ngrok(?:-free)?\.|trycloudflare\.com)"
+        ),
         pattern!(r#"([?&](?:sig|key|code|auth|(?i:[a-z-]*signature))=)([^\s&"']+)"#),
     ];
     let text = led.into_iter().chain(password_places()).fold(

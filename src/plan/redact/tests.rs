@@ -60,6 +60,7 @@ const CARRIERS: &[&str] = &[
     "slack_api_url: https://chat.example.com/incoming/@@",
     "https://store.example/a?sv=1&sig=@@",
     "https://maps.example/a?key=@@",
+    "https://@@.m.pipedream.net",
     "AccountName=a;AccountKey=@@;EndpointSuffix=x",
     "jdbc:oracle:thin:app/@@@db:1521/x",
     "x\n  client-key-data: @@\n",

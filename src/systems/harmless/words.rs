@@ -67,6 +67,9 @@ pub fn unknown_words(
             }
             place = word;
             is_useful = true;
+        } else if let Some(start) = password_of_a_login(gap, word, &text[end..]) {
+            parts.push(found.start() + start..end);
+            is_useful = true;
         } else if word.contains([' ', ':'])
             || is_known(word)
             || is_address(word, key)
@@ -104,6 +107,19 @@ pub fn unknown_words(
         }
     }
     (parts, is_useful)
+}
+
+/// Where the password begins, if `word` ends the login of `user:password@host` or `user/password@alias`.
+fn password_of_a_login(gap: &str, word: &str, rest: &str) -> Option<usize> {
+    let host = rest.strip_prefix('@')?;
+    // An image, a package or an action has its version in the same place.
+    let is_a_version = pattern!(r"^(sha[0-9]+:|v?[0-9]+(\.[0-9x]+){0,2}($|[^.\w])|(latest|main|master)\b)");
+    if !host.starts_with(char::is_alphanumeric) || is_a_version.is_match(host) {
+        return None;
+    }
+    let start = if gap == ":" { 0 } else { pattern!(r"^\w+/").find(word)?.end() };
+    let is_elsewhere = pattern!(r"^($|\$[A-Z_]|\*\*\*|__[0-9a-f]{16})").is_match(&word[start..]);
+    (!is_elsewhere).then_some(start)
 }
 
 fn is_outside(url: &str) -> bool {
@@ -191,6 +207,23 @@ mod tests {
             ("a.yaml", "names:\n- one\n- two\nmore:\n- three\n", "names:\n- one\n- two\nmore:\n- #\n"),
         ] {
             assert_eq!(left(key, text, Keep::Settings), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_login_loses_its_password_whatever_the_program() {
+        for (code, expected) in [
+            ("erp/otterridge@ledger", "erp/#@ledger"),
+            ("connect erp:otterridge@ledger now", "connect erp:#@ledger now"),
+            ("erp/otterridge@10.0.0.4", "erp/#@10.0.0.4"),
+            ("erp/$PASSWORD@ledger", "erp/$PASSWORD@ledger"),
+            (
+                "go install tools/lint@v1.2.3 tools/fmt@latest",
+                "go install tools/lint@v1.2.3 tools/fmt@latest",
+            ),
+            ("ssh deploy@bastion", "ssh deploy@bastion"),
+        ] {
+            assert_eq!(left("", code, Keep::Words), expected);
         }
     }
 
