@@ -39,6 +39,23 @@ fn is_routed_to(route: &Object, service: &Object) -> bool {
     backend_refs(route).any(|backend| backend["name"] == service.name())
 }
 
+/// Whether traffic from outside is sent to this very port of the Service.
+pub fn is_published(scene: &Scene, service: &Object, port: i64) -> bool {
+    if ["LoadBalancer", "NodePort"].contains(&service.text("spec.type")) {
+        return true;
+    }
+    let entry = service.items("spec.ports").iter().find(|entry| entry["port"] == port);
+    let name = entry.and_then(|entry| entry.opt("name"));
+    let ingresses = scene.view.if_recorded(|| scene.list(INGRESS)).unwrap_or_default();
+    let mut backends =
+        ingresses.iter().flat_map(backends).chain(gateway_routes(scene).into_iter().flat_map(backend_refs));
+    backends.any(|backend| {
+        let is_its_number = backend["port"] == port || backend.int("port.number") == Some(port);
+        backend["name"] == service.name()
+            && (is_its_number || (name.is_some() && backend.opt("port.name") == name))
+    })
+}
+
 /// Each way in which traffic from outside reaches the Service, as evidence.
 pub fn entrances(scene: &Scene, service: &Object) -> Vec<String> {
     let kind = service.text("spec.type");

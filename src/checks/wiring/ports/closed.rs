@@ -131,7 +131,10 @@ impl<'a> Ports<'_, 'a> {
             swaps: vec![Swap::set(caller.object, &caller.pointer, *right)],
             basis: self.basis(caller, *right),
         };
+        let mut entries = container::all(self.spec).flat_map(|each| each.items("ports"));
+        let namesake = entries.find(|entry| entry["name"] == *caller.written && !sockets::is_tcp(entry));
         let wrong = match caller.port {
+            None if namesake.is_some() => format!("a name that {id} does not declare for TCP"),
             None => format!("a name that {id} does not declare"),
             Some(_) => "where nothing listens".to_owned(),
         };

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::callers::{self, Caller};
 use super::listen::{self, Listen};
 use super::purpose::Purpose;
-use super::sockets;
+use super::{routes, sockets};
 use crate::checks::mend::Flaw;
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls, network_errors};
@@ -329,8 +329,11 @@ impl<'a> Ports<'_, 'a> {
         starts.max().is_some_and(|start| self.scene.view.since(start) >= TIME_TO_OPEN)
     }
 
-    /// Whether a workload here is configured with this very port of the Service.
+    /// Whether this very port of the Service gets traffic from outside, or a workload here is configured with it.
     fn is_called(&self, caller: &Caller<'a>) -> bool {
+        if caller.front.is_some_and(|port| routes::is_published(self.scene, caller.object, port)) {
+            return true;
+        }
         self.scene.cases.iter().any(|case| {
             calls::of(self.scene, case.workload.spec()).services.iter().any(|call| {
                 call.service.uid() == caller.object.uid()
