@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::cron::Schedule;
 use crate::systems::kubernetes::kinds::CRON_JOB;
-use crate::systems::kubernetes::{Json, Object, workload};
+use crate::systems::kubernetes::{Json, Object, intent, workload};
 use crate::words::{age, excerpt};
 
 /// How many times as long as its period, and as its longest earlier run, a run must have taken.
@@ -43,11 +43,15 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
         if is_held || is_at_rest(cron_job) {
             continue;
         }
+        let schedule = Schedule::parse(cron_job.text("spec.schedule"));
+        if schedule.as_ref().is_some_and(Schedule::never_fires) {
+            report(plan, is_never_due(survey, cron_job), None, survey.repairs)?;
+            continue;
+        }
         // Without the time of its last edit, it may have been resumed or rescheduled just now.
         let Some(edited) = cron_job.last_edited() else { continue };
         // The controller writes the status when a run starts, and when one ends.
         let since = cron_job.last_written().max(cron_job.time("status.lastScheduleTime")).unwrap_or(edited);
-        let schedule = Schedule::parse(cron_job.text("spec.schedule"));
         let refusal = symptoms::standing_refusal(scene, cron_job);
         if refusal.is_none() && !schedule.is_some_and(|schedule| schedule.was_due(since, view.now())) {
             continue;
@@ -71,6 +75,20 @@ fn never_started(survey: &Survey, plan: &mut Plan) -> Result<()> {
         report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
+}
+
+/// Such a date may be a slip, and it is also how people keep a CronJob for runs by hand.
+fn is_never_due(survey: &Survey, cron_job: &Object) -> Finding {
+    let view = survey.scene.view;
+    if !view.is_scan() && intent::stated(cron_job).is_none() {
+        view.cannot_see(
+            format!("tell whether {cron_job} is meant never to run"),
+            "it is not suspended, and no annotation says so".to_owned(),
+        );
+    }
+    Finding::warning("schedule", cron_job.reference(), format!("{cron_job} is due on a day that no year has"))
+        .evidence([format!("its schedule is {}", cron_job.text("spec.schedule"))])
+        .advice("Correct the date. If it is only for runs by hand, suspend it.")
 }
 
 /// One run has hung, and no second may start beside it, or the later ones hang too.

@@ -35,6 +35,20 @@ impl Schedule {
         fields.iter().all(|field| matches!(field, Ok(true)))
     }
 
+    /// Whether it names only days that no year has, such as 31 February.
+    pub fn never_fires(&self) -> bool {
+        let pattern = &self.cron.pattern;
+        let mut leap_year = jiff::civil::date(2028, 1, 1).series(1.day()).take(366);
+        !leap_year.any(|date| {
+            let [month, day] = [date.month(), date.day()].map(|number| number.unsigned_abs().into());
+            let weekday =
+                Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset().unsigned_abs().into());
+            let fields =
+                [pattern.month_match(month), pattern.day_match(date.year().into(), month, day, weekday)];
+            fields.iter().all(|field| matches!(field, Ok(true)))
+        })
+    }
+
     /// Whether a run was due between the two, whatever the time zone. It looks back 35 days.
     pub fn was_due(&self, since: Timestamp, until: Timestamp) -> bool {
         // A zone is up to 14 hours off UTC. The further minute is for the controller to act.
