@@ -102,7 +102,9 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
             doubts.push(format!("{workload} is set up with {name}, and may have yet to do its part."));
         }
     }
-    doubts.extend(keeper(scene.view, job).map(|sign| format!("It may still be wanted: {sign}.")));
+    doubts.extend(
+        keeper(scene.view, job).map(|keeper| format!("It may still be wanted: {}.", as_a_keeper(keeper))),
+    );
     let is_harmless = unknown.is_empty() && data.is_some_and(|holders| holders.is_empty());
     let risk = if is_harmless { Risk::OneWay } else { Risk::Destructive };
     let marks = [
@@ -123,13 +125,15 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
     Repair::only(Motive::Failure, change, Basis::Configured).doubts(doubts).rests_on(&reads).decide()
 }
 
-/// A workload beside the hook that runs and may write Jobs. Whatever it is called, the finalizer may be its own.
-pub(super) fn keeper(view: &View, job: &Object) -> Option<String> {
+/// A workload beside the hook that may write Jobs, and one that runs if there is any. Whatever it is called, the
+/// finalizer may be its own.
+pub(super) fn keeper<'a>(view: &View<'a>, job: &Object) -> Option<&'a Object> {
     let namespace = job.namespace()?;
+    let mut stopped = None;
     for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB] {
         for workload in view.if_recorded(|| view.list(kind, namespace)).unwrap_or_default() {
             let spec = references::spec(workload);
-            if !owner::runs(workload) || !spec.has("serviceAccountName") {
+            if !spec.has("serviceAccountName") {
                 continue;
             }
             let account = rbac::account_of(namespace, spec);
@@ -138,13 +142,19 @@ pub(super) fn keeper(view: &View, job: &Object) -> Option<String> {
                 view.if_recorded(|| view.allowed(&account, &access)) == Some(true)
             };
             if ["update", "patch"].map(may).contains(&true) {
-                return Some(format!(
-                    "{workload} runs beside it and may write Jobs, so it may be its controller"
-                ));
+                if owner::runs(workload) {
+                    return Some(workload);
+                }
+                stopped = stopped.or(Some(workload));
             }
         }
     }
-    None
+    stopped
+}
+
+pub(super) fn as_a_keeper(workload: &Object) -> String {
+    let state = if owner::runs(workload) { "runs" } else { "is down" };
+    format!("{workload} {state} beside it and may write Jobs, so it may be its controller")
 }
 
 /// Why the hook is no orphan, or cannot be shown to be one.

@@ -147,15 +147,24 @@ impl<'a> Walk<'a> {
                 holds.own.push((name, wait));
                 continue;
             }
-            let owner = owner::find(self.view, object, name, Logs::Cluster);
-            let sync = hook::is_own_finalizer(self.site, object, name)
-                .then(|| {
-                    let reads = self.view.track();
-                    hook::sync_that_wants(self.view, object)
-                        .or_else(|| hook::keeper(self.view, object))
-                        .or_else(|| (!reads.unanswered().is_empty()).then(|| Owner::Unknown.describe()))
-                })
-                .flatten();
+            let mut owner = owner::find(self.view, object, name, Logs::Cluster);
+            let mut sync = None;
+            if hook::is_own_finalizer(self.site, object, name) {
+                let reads = self.view.track();
+                sync = hook::sync_that_wants(self.view, object);
+                if sync.is_none()
+                    && let Some(keeper) = hook::keeper(self.view, object)
+                {
+                    if owner::runs(keeper) {
+                        sync = Some(hook::as_a_keeper(keeper));
+                    } else if matches!(owner, Owner::NotFound) {
+                        owner = Owner::Down(keeper);
+                    }
+                }
+                if sync.is_none() && !reads.unanswered().is_empty() {
+                    sync = Some(Owner::Unknown.describe());
+                }
+            }
             let added = owner::added_by(object, name)
                 .map_or(String::new(), |manager| format!(", added by {manager}"));
             holds.foreign.push(Foreign {
