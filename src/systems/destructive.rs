@@ -10,6 +10,7 @@ pub fn is_destructive(script: &str) -> bool {
         r"(?x) \b(alembic|db)\b[^\n;&|]*\ downgrade\b | \b(migrate|goose|dbmate|sqlx|diesel)\b[^\n;&|]*\ (down|reset|drop|redo|revert|zero)\b
         | \b(db|migrate|migration):(rollback|reset|fresh|refresh|down|revert|purge|schema:load) | \bflyway\b[^\n;&|]*\ (clean|undo)\b
         | \bliquibase\b[^\n;&|]*\ (drop-?[aA]ll|rollback) | manage\.py\ flush | \bdropDatabase\b | --(drop|force-reset|delete)\b
+        | --(reset|purge|wipe|truncate|erase|destroy|rewind|replay|resend)\b | \b(purge_queue|delete_queue|delete-records|_delete_by_query)\b
         | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall"
     );
     let loads_a_dump = pattern!(
@@ -47,6 +48,8 @@ mod tests {
             "migrate -path /m down",
             "rails db:rollback",
             "flyway clean",
+            "kafka-consumer-groups.sh --group a --reset-offsets --to-earliest --execute",
+            "rabbitmqctl purge_queue orders",
             "psql -c 'DROP TABLE a'",
             "SPRING_JPA_HIBERNATE_DDL_AUTO=create-drop",
             "RESET_DB_ON_START=true",

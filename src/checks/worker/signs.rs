@@ -88,6 +88,16 @@ fn ended_of_a_batch(line: &str, size: usize) -> usize {
     stated.unwrap_or(if is_of_one_job { 1 } else { size }).min(size)
 }
 
+/// Whether a job is called done, with an outcome that is not known to be a good one.
+fn ends_in_another_way(line: &str) -> bool {
+    let outcome = pattern!(r#"(?i)\b(?:result|outcome|status)"?[=:] ?"?([a-z][\w-]*)"#).captures(line);
+    let is_good = pattern!(
+        "(?i)^(ok|succe|done|complete|process|finish|deliver|sent|stored|saved|written|true|accept|creat|updat|ack|pass|none|null|nil)"
+    );
+    pattern!(r"(?i)\b(processed|completed|finished)\b").is_match(line)
+        && outcome.is_some_and(|outcome| !is_good.is_match(&outcome[1]))
+}
+
 /// A setting or a count that only has such a word in its name promises nothing.
 fn says_that_it_tries_again(line: &str) -> bool {
     let attempts =
@@ -228,7 +238,7 @@ impl Signs {
             self.discarded = Some(excerpt(line));
         }
         let fails = pattern!(
-            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|discard\w*|abandon\w*|expired|invalid|malformed|unknown|unregistered|unsupported|no handler)\b|(success|ok|delivered|sent|written|stored|saved)\W{1,3}(false|0|no)\b|(status|code|http)\w*\W{1,3}[45][0-9]{2}\b"
+            r"(?i)\b(failed|error|exception|skipp\w+|ignor\w+|reject\w+|discard\w*|abandon\w*|expired|invalid|malformed|unknown|unregistered|unsupported|no handler|undeliver\w+|timed out|unable to|could not)\b|(success|succeeded|ok|delivered|sent|written|stored|saved|persisted|committed|published|uploaded|applied|handled)\W{1,3}(false|0|no)\b|(status|code|http)\w*\W{1,3}[45][0-9]{2}\b"
         );
         // To skip a duplicate loses nothing. To fail on a duplicate key does.
         let skips_a_duplicate =
@@ -243,6 +253,7 @@ impl Signs {
             pattern!(r"\b(PUT|POST|PATCH) \S+\D{1,20}(HTTP/[0-9.]+\D{1,3})?\b[45][0-9]{2}\b(\s+[A-Z]|\W*$)")
                 .is_match(line);
         if is_a_failed_write
+            || (is_about_a_job && ends_in_another_way(line))
             || (is_about_a_job && fails.is_match(line) && (is_the_first_job || !is_a_count.is_match(line)))
         {
             self.failed = Some(excerpt(line));
@@ -326,6 +337,10 @@ mod tests {
             ("PUT /invoices/7 -> 413 Payload Too Large", true),
             ("POST http://ledger/entries 503", true),
             (r#"{"msg":"job completed","outcome":"discarded"}"#, true),
+            ("finished job 7 result=bounced", true),
+            ("job 7 persisted=false acked=true", true),
+            ("finished job 7 result=ok persisted=true", false),
+            ("job 7 status=running", false),
             ("PUT /invoices/413 -> 201 Created", false),
             ("POST /entries took 450 ms", false),
         ] {
