@@ -3,6 +3,7 @@
 mod encodings;
 mod fragments;
 mod needles;
+mod pieces;
 mod shapes;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use encodings::encodings;
 pub use fragments::Fragments;
 use needles::Needles;
+pub use pieces::Pieces;
+use pieces::Scattered;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -101,6 +104,7 @@ pub struct Redactor(Arc<Mutex<Known>>);
 struct Known {
     secrets: Needles<Origin>,
     fragments: Fragments,
+    scattered: Scattered,
     names: BTreeSet<String>,
     /// The same names, one a line, to be searched in one go.
     name_lines: String,
@@ -171,6 +175,11 @@ impl Known {
                 parts.push(fragment.range());
             }
         }
+        for part in self.scattered.find(text) {
+            if !self.is_public(&text[part.clone()]) {
+                parts.push(part);
+            }
+        }
         parts
     }
 }
@@ -192,9 +201,11 @@ impl Redactor {
         self.learn_within(secret);
     }
 
-    /// Masks any telling part of this key from now on.
+    /// Masks any telling part of this key from now on, and all of it with anything in place of its signs.
     pub fn learn_fragments(&self, key: &str) {
-        self.known().fragments.add(key);
+        let mut known = self.known();
+        known.fragments.add(key);
+        known.scattered.add(key);
     }
 
     /// Masks the passwords of the URLs in this text from now on.

@@ -227,6 +227,9 @@ mod tests {
             ),
             ("key", "production-orders-Xk29fLq0a7", "in production-orders-db", "in production-orders-db"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
+            ("SEED", "ladder violin oak harbor", "bad ['ladder', 'violin', 'oak', 'harbor']", "bad ['***']"),
+            ("SEED", "ladder violin oak harbor", "a ladder in the harbor", "a ladder in the harbor"),
+            ("password", "Gr33n&Tea<Pot>91", "é Gr33n&#38;Tea&#60;Pot&#62;91 é", "é *** é"),
             ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
             (
                 "config.json",

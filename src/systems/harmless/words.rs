@@ -39,6 +39,9 @@ pub fn unknown_words(
         | [a-zA-Z][a-zA-Z0-9+.-]*://([^\s/"']*@)?[A-Za-z0-9_.-]*(:[0-9]+)?  # A URL up to its path.
         | [^\s"'`,;()\[\]{}<>=:@|&?\\]+"#
     );
+    if let Some(start) = after_the_user(text, key) {
+        return (Vec::from_iter(std::iter::once(start..text.len())), true);
+    }
     let mut parts = Vec::new();
     // That an annotation is a sentence makes a step ask, whatever its words.
     let mut is_useful = keep == Keep::Words || intent::is_prose(text);
@@ -107,6 +110,14 @@ pub fn unknown_words(
         }
     }
     (parts, is_useful)
+}
+
+/// A setting for a user may hold a whole login, as `user:password:uid` or `user%password`.
+fn after_the_user(text: &str, key: &str) -> Option<usize> {
+    let is_for_users = pattern!("(?i)(user(name)?|login|account)s?$").is_match(key);
+    let is_a_name = pattern!(r"^(system|arn):|://|\n").is_match(text);
+    let user = pattern!(r"^[\w.@\\-]+[:%]").find(text)?;
+    (is_for_users && !is_a_name && user.end() < text.len()).then_some(user.end())
 }
 
 /// Where the password begins, if `word` ends the login of `user:password@host` or `user/password@alias`.
@@ -198,6 +209,9 @@ mod tests {
             ("WORKERS", "16", "16"),
             ("DB_HOST", "ordres", "ordres"),
             ("DB_NAME", "shop", "shop"),
+            ("SFTP_USERS", "partner:otter-ridge:1001", "partner:#"),
+            ("RPCUSER", "svc%otter-ridge", "svc%#"),
+            ("DB_USER", "reports", "reports"),
             ("DB_NAME", "x8Kq2mZp0aLw", "#"),
             ("DSN", "postgres://db:5432/shop?other=word", "postgres://db:5432/shop?other=#"),
             ("ALERT_URL", "https://chat.example.com/in/open-sesame", "https://chat.example.com/#"),

@@ -10,9 +10,9 @@ use super::shapes::{has_a_credential, spells_a_credential};
 use super::wrapped::unwrapped;
 use crate::plan::ObjectRef;
 use crate::plan::redact::{
-    Fragments, encodings, names_a_secret, passwords_by_place, passwords_in, passwords_in_urls,
+    Fragments, Pieces, encodings, names_a_secret, passwords_by_place, passwords_in, passwords_in_urls,
 };
-use crate::systems::harmless::private::{self, SHORTEST, is_a_helm_release};
+use crate::systems::harmless::private::{self, is_a_helm_release};
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::{Json, Object, container};
 use crate::words::{is_mixed, is_plain, pattern};
@@ -22,7 +22,7 @@ pub struct Needles {
     /// For each pattern: the Secret, the key, and whether it is encoded.
     meanings: Vec<(ObjectRef, String, bool)>,
     /// For a pattern that is only a piece of a value, the value's pieces.
-    pieces: BTreeMap<usize, Vec<String>>,
+    pieces: BTreeMap<usize, Pieces>,
     fragments: Fragments,
     /// For each value, the pattern that is all of it.
     whole: BTreeMap<String, usize>,
@@ -64,8 +64,8 @@ impl Needles {
                     let mut encoded = private::disguises(part);
                     encoded.extend(encodings(part));
                     encoded.extend(private::as_lists(part));
-                    if let Some(own) = unescaped_pieces(part).filter(|own| own.len() > 1) {
-                        let longest = own.iter().max_by_key(|piece| piece.len()).cloned().unwrap_or_default();
+                    if let Some(own) = Pieces::of(part) {
+                        let longest = own.longest().to_owned();
                         pieces.insert(patterns.len() + encoded.len(), own);
                         encoded.push(longest);
                     }
@@ -101,7 +101,7 @@ impl Needles {
         for (line, was_packed) in as_written.chain(joined.iter().map(|line| (line.as_str(), true))) {
             let mut hits = BTreeMap::new();
             for pattern in self.finder.find_overlapping_iter(line).map(|found| found.pattern().as_usize()) {
-                if self.pieces.get(&pattern).is_none_or(|pieces| has_in_order(line, pieces)) {
+                if self.pieces.get(&pattern).is_none_or(|pieces| pieces.are_in(line)) {
                     let (secret, key, encoded) = &self.meanings[pattern];
                     *hits.entry(Some((secret, key))).or_insert(true) &= *encoded;
                 }
@@ -179,31 +179,6 @@ fn entries(holder: &Object) -> Vec<(&str, String, &str)> {
             .extend(passwords_by_place(&command).map(|password| (PASSWORD, password.to_owned(), PASSWORD)));
     }
     entries
-}
-
-/// The runs of a value that no format escapes, if it has characters that some do.
-fn unescaped_pieces(value: &str) -> Option<Vec<String>> {
-    let pieces = value.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter));
-    let pieces: Vec<String> = pieces.filter(|piece| !piece.is_empty()).map(str::to_owned).collect();
-    let length: usize = pieces.iter().map(String::len).sum();
-    (length < value.len() && length >= SHORTEST && pieces.iter().any(|piece| piece.len() >= 4))
-        .then_some(pieces)
-}
-
-/// Whether the line has the pieces in their order, with what could be an escape between each two.
-fn has_in_order(line: &str, pieces: &[String]) -> bool {
-    const LONGEST_ESCAPES: usize = 24;
-    let Some((first, others)) = pieces.split_first() else { return false };
-    line.match_indices(first.as_str()).any(|(at, _)| {
-        let mut rest = &line[at + first.len()..];
-        for piece in others {
-            match rest.find(piece.as_str()) {
-                Some(gap @ 1..=LONGEST_ESCAPES) => rest = &rest[gap + piece.len()..],
-                _ => return false,
-            }
-        }
-        true
-    })
 }
 
 #[cfg(test)]
