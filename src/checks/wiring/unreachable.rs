@@ -48,6 +48,7 @@ pub fn unexplained<'a>(scene: &Scene<'a>, known: &[Flaw<'a>]) -> Vec<Flaw<'a>> {
                     && broken.is_empty()
                     && (network_errors::is_about(line, &hosts)
                         || gets_no_http(line)
+                        || (fails_in_tls(line) && !network_errors::names_an_address(line))
                         || is_a_gateways_failure(line))
             }
         };
@@ -113,11 +114,17 @@ fn hosts_of<'a>(services: impl Iterator<Item = &'a Object>) -> Vec<&'a str> {
 
 /// The call got through, and to something that does not speak its protocol or has nothing behind it.
 fn is_broken_off(line: &str) -> bool {
+    pattern!(r"(?i)connection reset|empty reply|no healthy upstream|upstream connect error").is_match(line)
+        || gets_no_http(line)
+        || fails_in_tls(line)
+}
+
+/// Such an error comes from a library, which seldom knows whom it called.
+fn fails_in_tls(line: &str) -> bool {
     pattern!(
-        r"(?i)connection reset|empty reply|wrong version number|HTTP response to HTTPS|no healthy upstream|upstream connect error|certificate is (not )?valid for|hostname mismatch"
+        r"(?i)wrong.version.number|HTTP response to HTTPS|plaintext connection|certificate is (not )?valid for|hostname mismatch|x509: |certificate.verify.failed|PKIX path|SSL certificate problem"
     )
     .is_match(line)
-        || gets_no_http(line)
 }
 
 /// A proxy's access log, where the upstream did not answer: by the status, Envoy's flags or HAProxy's.

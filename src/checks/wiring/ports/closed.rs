@@ -8,11 +8,11 @@ use serde_json::Value;
 use super::{Ports, others_behind};
 use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
-use crate::checks::replaceable;
 use crate::checks::scene::latest_lines;
 use crate::checks::wiring::callers::Caller;
 use crate::checks::wiring::purpose::{self, Purpose};
 use crate::checks::wiring::sockets;
+use crate::checks::{network_errors, repair, replaceable};
 use crate::plan::{Condition, Finding, Severity};
 use crate::systems::kubernetes::kinds::REPLICA_SET;
 use crate::systems::kubernetes::pod::Trouble;
@@ -167,7 +167,31 @@ impl<'a> Ports<'_, 'a> {
         let shared = others.first().map(|other| {
             format!("{} also leads to {}, whose port may be the right one.", caller.object, other.workload.id)
         });
-        flaw.doubts(shared).doubts(self.meant_for_another(caller)).doubts(self.was_anothers(caller))
+        flaw.doubts(shared)
+            .doubts(self.meant_for_another(caller))
+            .doubts(self.was_anothers(caller))
+            .doubts(self.logs_a_death(caller).filter(|_| !candidates.is_empty()))
+    }
+
+    /// The part of the program that would open the port may be what has failed. A probe is then right to fail.
+    fn logs_a_death(&self, caller: &Caller<'a>) -> Option<String> {
+        let pod = self.running.filter(|_| caller.port.is_some() && !self.scene.view.is_scan())?;
+        let has_died = pattern!(
+            r"(?i)(fatal|panic(ked)?|traceback|died|crashed|not started|already in use)|(failed to|could not|cannot|can't|unable to) (start|bind|listen|load|initiali[sz]e)"
+        );
+        let says_so = |line: &&str| {
+            has_died.is_match(line) || (caller.probe.is_some() && network_errors::is_failed_work(line))
+        };
+        let reads = self.scene.view.track();
+        match latest_lines(self.scene.view, pod, self.spec).find(says_so) {
+            Some(line) => Some(format!(
+                "The server on port {} may only be down. {} logs: {}",
+                caller.written,
+                pod.name(),
+                excerpt(line)
+            )),
+            None => repair::unread(&reads.unanswered()),
+        }
     }
 
     /// Why the closed port may be right, and its server down. Traffic must not be led around a proxy that has died.
