@@ -11,7 +11,7 @@ use crate::systems::kubernetes::conditions::running_pods;
 use crate::systems::kubernetes::kinds::{
     ARGO_APPLICATION, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, SECRET, STATEFUL_SET,
 };
-use crate::systems::kubernetes::workload::job_is_finished;
+use crate::systems::kubernetes::workload::{job_is_finished, job_is_in_a_queue};
 use crate::systems::kubernetes::{Json, Object, rbac, references};
 use crate::words::{age, count, join, sample};
 
@@ -177,10 +177,7 @@ fn why_wanted(scene: &Scene, job: &Object) -> Option<String> {
     if marks.iter().any(Option::is_some) {
         return Some(format!("a managed hook: it has {}", join(marks.into_iter().flatten(), " and ")));
     }
-    // A queue keeps a Job suspended until it is its turn.
-    let is_in_a_queue =
-        job.labels().keys().any(|key| key.ends_with("/queue-name")) || job.has("spec.managedBy");
-    if is_in_a_queue && !job.is_terminating() && !job_is_finished(job) {
+    if job_is_in_a_queue(job) && !job.is_terminating() && !job_is_finished(job) {
         return Some("a hook that waits in a queue".to_owned());
     }
     match running_pods(scene.view, job) {

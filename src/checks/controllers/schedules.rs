@@ -122,10 +122,20 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         let period = SignedDuration::from_secs(period.cast_signed());
         let longest = runs.iter().filter_map(|run| duration(run.workload.top)).max();
         let taken = view.since(started);
-        if taken <= period.max(longest.unwrap_or_default()).saturating_mul(FAR_LONGER) {
+        // No wait ends a run that is suspended.
+        let is_parked = job.is("spec.suspend") && !workload::job_is_in_a_queue(job);
+        let usual = period.max(longest.unwrap_or_default()).saturating_mul(FAR_LONGER);
+        if taken <= if is_parked { period } else { usual } {
             continue;
         }
-        let may_be_slow = longest.is_none() && taken < PATIENCE && !is_a_pile;
+        let may_be_slow = longest.is_none() && taken < PATIENCE && !is_a_pile && !is_parked;
+        let advice = if !is_parked {
+            "Read the Job's log. If it hangs, delete it, and give the CronJob an activeDeadlineSeconds."
+        } else if cron_job.is("spec.jobTemplate.spec.suspend") {
+            "Its jobTemplate suspends each Job. Take that out, and resume or delete this one."
+        } else {
+            "Resume the Job, or delete it."
+        };
         let severity = if may_be_slow { Severity::Warning } else { Severity::Fault };
         let (effect, policy) = if forbids {
             ("skips its runs, since".to_owned(), "forbids")
@@ -137,9 +147,7 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
             .evidence([format!("it is due every {}, and {policy} a second run", age(period))])
             .evidence(job.is("spec.suspend").then(|| "that Job is suspended".to_owned()))
             .evidence(longest.map(|longest| format!("earlier runs took up to {}", age(longest))))
-            .advice(
-                "Read the Job's log. If it hangs, delete it, and give the CronJob an activeDeadlineSeconds.",
-            );
+            .advice(advice);
         report(plan, finding, None, survey.repairs)?;
     }
     Ok(())

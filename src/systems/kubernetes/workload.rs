@@ -140,6 +140,11 @@ pub fn job_is_finished(job: &Object) -> bool {
     ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"].iter().any(|end| job.condition_is_true(end))
 }
 
+/// A queue keeps a Job suspended until it is its turn.
+pub fn job_is_in_a_queue(job: &Object) -> bool {
+    job.labels().keys().any(|key| key.ends_with("/queue-name")) || job.has("spec.managedBy")
+}
+
 pub fn job_failure(job: &Object) -> Option<&Value> {
     ["Failed", "FailureTarget"]
         .into_iter()
