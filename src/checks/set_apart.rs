@@ -167,7 +167,7 @@ impl<'a> Peers<'a> {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
         let announces_it = pattern!(
-            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send)ing\b|\b(will|would|about to|going to)\b.{1,40}\b(all|every|entire|whole)\b"
+            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send|overwrit|eras|destroy|revert|revok|refund|zero)ing\b|\b(days|weeks|months) old\b|\b(will|would|about to|going to)\b.{1,40}\b(all|every|entire|whole)\b"
         );
         let reads = view.track();
         let pod = self.pods.get(&workload.reference())?;

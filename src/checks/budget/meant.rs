@@ -99,7 +99,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     if !scene.view.is_scan() {
         doubts.extend(at_its_most(scene, top));
         doubts.extend(one_has_stopped_serving(scene, case));
-        doubts.extend(fails_its_callers(scene, case));
+        doubts.extend(is_needed_by_its_callers(scene, case));
     }
     if case.workload.holds_its_rollout()
         || !case.workload.active_pods().all(|pod| case.workload.is_current(pod))
@@ -136,8 +136,8 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     doubts
 }
 
-/// A Pod can pass its probe and fail its requests, and only the callers may say so.
-fn fails_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+/// Only the callers may say that a Pod which passes its probe fails its requests, or is in the middle of a long one.
+fn is_needed_by_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     const CALLERS_HEARD: usize = 20;
     let labels = case.workload.labels();
     let mut hosts = Vec::new();
@@ -159,11 +159,15 @@ fn fails_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     others.sort_by_cached_key(|other| {
         !container::literals(other.workload.spec()).any(|text| network_errors::names_any(text, &hosts))
     });
-    let line = others
-        .into_iter()
-        .take(CALLERS_HEARD)
-        .find_map(|caller| scene.ongoing_failure(caller, None, is_about_it))?;
-    Some(format!("Calls to {} fail, so there may be no Pod to spare: {line}.", case.workload.id))
+    others.truncate(CALLERS_HEARD);
+    let id = &case.workload.id;
+    if let Some(line) = others.iter().find_map(|caller| scene.ongoing_failure(caller, None, is_about_it)) {
+        return Some(format!("Calls to {id} fail, so there may be no Pod to spare: {line}."));
+    }
+    let is_a_long_call =
+        |line: &str| replaceable::tells_of_work_in_hand(line) && network_errors::names_any(line, &hosts);
+    let line = others.iter().find_map(|caller| scene.lately_logged(caller, is_a_long_call))?;
+    Some(format!("A caller of {id} is in the middle of something: {line}."))
 }
 
 /// Without a readiness probe, a Pod whose server has died counts as healthy.
