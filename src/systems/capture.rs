@@ -233,7 +233,10 @@ impl Veil<'_> {
                 _ if keep == Keep::All => return None,
                 number => number.to_string(),
             };
-            let veiled = self.text(&clear, field.key, keep);
+            let is_output = field.key == "message"
+                && keep == Keep::All
+                && (field.within == "terminated" || harmless::quotes_a_command(object));
+            let veiled = if is_output { self.log(&clear) } else { self.text(&clear, field.key, keep) };
             if veiled == clear {
                 return None;
             }

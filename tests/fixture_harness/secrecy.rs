@@ -374,6 +374,13 @@ fn a_log_is_marked_in_every_output_if_its_pods_secret_was_not_read() {
 }
 
 #[test]
+fn a_key_that_a_container_or_a_probe_has_printed_is_in_no_output() {
+    for (name, text) in outputs(&named("redaction/key-in-a-termination-message.yaml")) {
+        assert!(!text.contains("3f9a1c7e") && !text.contains("7be2c04d"), "in the {name}");
+    }
+}
+
+#[test]
 fn the_context_is_not_masked_where_a_secret_has_its_name() {
     for (name, text) in outputs(&named("redaction/secret-names-the-context.yaml")) {
         assert!(text.contains("fixture") && !text.contains("context ***"), "in the {name}");

@@ -145,7 +145,18 @@ pub fn mask_by_shape(text: &str) -> String {
             .into_owned(),
         false => text,
     };
-    assignments(&yaml(&pagers(&hooks(&text))))
+    assignments(&go_fields(&yaml(&pagers(&hooks(&text)))))
+}
+
+/// Go prints a struct or a map with no space after each key, and no quotes.
+fn go_fields(text: &str) -> String {
+    let field = pattern!(r#"([{\[ ](\w+):)([^\s{}\[\]"'/<$&][^\s{}\]]*)"#);
+    let mask = |found: &Captures| match names_a_secret(&found[2]) && !found[3].starts_with("nil") {
+        true => format!("{}{MASK}", &found[1]),
+        false => found[0].to_owned(),
+    };
+    let dumps = pattern!(r"(?:(?:^|[^$])\{|\bmap\[)\w+:[^\n]*");
+    dumps.replace_all(text, |dump: &Captures| field.replace_all(&dump[0], mask).into_owned()).into_owned()
 }
 
 /// Whoever has the URL of an incoming webhook can post to it. A Service in the cluster is no such hook.

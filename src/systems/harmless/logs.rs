@@ -139,7 +139,7 @@ impl Snapshot {
 }
 
 /// The kubelet has its own words for a probe over HTTP, TCP or gRPC, and for one that has timed out.
-fn quotes_a_command(event: &Object) -> bool {
+pub fn quotes_a_command(event: &Value) -> bool {
     let is_the_kubelets = pattern!(
         r#"probe failed: *($|Get "|dial tcp |HTTP probe failed with statuscode: [0-9]+$|timeout: )"#
     );

@@ -21,7 +21,7 @@ mod words;
 
 pub use carried::{Carried, carried, partial, scalars, sides, withhold_carried, without_carried};
 pub use fields::{Field, rewrite};
-pub use logs::keys_in;
+pub use logs::{keys_in, quotes_a_command};
 pub use needed::Needed;
 pub use teach::is_only_certificates;
 pub use words::unknown_parts;

@@ -1,5 +1,7 @@
 //! What is secret in a Secret, and what else gives it away.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -200,6 +202,14 @@ pub fn as_lists(value: &str) -> Vec<String> {
     // The last four are what UTF-16 has between letters.
     for separator in [" ", ",", ", ", "', '", r#"",""#, r#"", ""#, "\0", r"\x00", r"\u0000", r"\0"] {
         forms.push(join(value.chars(), separator));
+    }
+    // A key that people type or compare is shown in groups.
+    if value.len() >= 2 * SHORTEST && value.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        for spelling in BTreeSet::from([value.to_owned(), value.to_uppercase(), value.to_lowercase()]) {
+            for (size, separator) in [(2, ":"), (2, " "), (4, " "), (4, "-"), (5, " "), (5, "-"), (8, " ")] {
+                forms.push(join(spelling.as_bytes().chunks(size).map(String::from_utf8_lossy), separator));
+            }
+        }
     }
     forms
 }

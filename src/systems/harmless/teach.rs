@@ -230,6 +230,7 @@ mod tests {
             ("SEED", "ladder violin oak harbor", "bad ['ladder', 'violin', 'oak', 'harbor']", "bad ['***']"),
             ("SEED", "ladder violin oak harbor", "a ladder in the harbor", "a ladder in the harbor"),
             ("password", "Gr33n&Tea<Pot>91", "é Gr33n&#38;Tea&#60;Pot&#62;91 é", "é *** é"),
+            ("TOTP_SECRET", "K5QXE3DPMFZWK4TT", "enter K5QX E3DP MFZW K4TT now", "enter *** now"),
             ("password", "vT7qLm20", "key 765437714c6d3230", "key ***"),
             (
                 "config.json",

@@ -120,6 +120,13 @@ fn a_seed_is_found_as_base32_and_without_its_spaces() {
 }
 
 #[test]
+fn a_key_is_found_in_groups() {
+    for line in ["enter K5QX E3DP MFZW K4TT N5", "enter k5qx-e3dp-mfzw-k4tt-n5", "K5QXE-3DPMF-ZWK4T-TN5"] {
+        assert_eq!(found("TOTP_SECRET", "K5QXE3DPMFZWK4TTN5", line), [true], "{line}");
+    }
+}
+
+#[test]
 fn a_value_is_found_as_a_list_of_characters() {
     let value = "Vq7mZx91kT";
     let quoted = format!("{:?}", Vec::from_iter(value.chars()));
