@@ -1,5 +1,7 @@
 //! A Service's port that is open at the other end, and leads to the wrong one of a Pod's ports.
 
+use serde_json::Value;
+
 use super::Ports;
 use crate::checks::mend::{Fix, Flaw, Swap};
 use crate::checks::repair::Basis;
@@ -22,12 +24,13 @@ impl<'a> Ports<'_, 'a> {
                 Purpose::of_name(caller.object.name()) == Purpose::Main && entry.has("name")
             }
             (Purpose::Metrics, Purpose::Main) => true,
-            // Each of the Service's two ports leads to the other's namesake.
+            // It leads to the namesake of another of the Service's ports. A load balancer may end TLS before both.
             _ => {
-                reached != entry.text("name")
-                    && entries
-                        .iter()
-                        .any(|other| other["name"] == reached && other["targetPort"] == entry["name"])
+                let may_end_tls = caller.object.text("spec.type") == "LoadBalancer";
+                let is_for_it = |other: &Value| {
+                    other["name"] == reached && (other["targetPort"] == entry["name"] || !may_end_tls)
+                };
+                reached != entry.text("name") && entries.iter().any(is_for_it)
             }
         };
         let mut declared = container::all(self.spec).flat_map(|each| each.items("ports"));

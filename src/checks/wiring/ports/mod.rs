@@ -187,7 +187,7 @@ impl<'a> Ports<'_, 'a> {
         if open.is_none()
             && view.target().from.is_none()
             && !view.is_awaiting()
-            && unproven.iter().any(|caller| self.is_called_in_vain(caller))
+            && unproven.iter().any(|caller| self.is_called_in_vain(caller) || self.is_published(caller))
         {
             return sockets::listening(self.scene, pod);
         }
@@ -329,9 +329,15 @@ impl<'a> Ports<'_, 'a> {
         starts.max().is_some_and(|start| self.scene.view.since(start) >= TIME_TO_OPEN)
     }
 
+    /// Clients outside the cluster leave no log of their failures here.
+    fn is_published(&self, caller: &Caller<'a>) -> bool {
+        !caller.purpose.is_aside()
+            && caller.front.is_some_and(|port| routes::is_published(self.scene, caller.object, port))
+    }
+
     /// Whether this very port of the Service gets traffic from outside, or a workload here is configured with it.
     fn is_called(&self, caller: &Caller<'a>) -> bool {
-        if caller.front.is_some_and(|port| routes::is_published(self.scene, caller.object, port)) {
+        if self.is_published(caller) {
             return true;
         }
         self.scene.cases.iter().any(|case| {
