@@ -275,6 +275,13 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
             }
         } else if expired.is_none() && !is_failing && standstill.is_none() {
             plan.leave_alone(top.reference(), "its rollout is under way");
+            let soak = SignedDuration::from_secs(top.int("spec.minReadySeconds").unwrap_or(0));
+            if soak > SignedDuration::from_hours(1) && !scene.view.is_scan() {
+                scene.view.cannot_see(
+                    format!("tell whether the rollout of {top} is meant to be this slow"),
+                    format!("by its minReadySeconds, it waits {} for each new Pod", age(soak)),
+                );
+            }
             continue;
         }
         let finding = Finding::fault(

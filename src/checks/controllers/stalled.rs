@@ -82,6 +82,7 @@ fn failed_phase(object: &Object) -> Option<Value> {
     let phase = phases
         .find(|phase| pattern!("(?i)failed|failure|error|degraded|^(red|unhealthy|down|critical|broken|unavailable|unreachable|crashed)$").is_match(phase))
         .or_else(|| failed_part(object.at("status")))
+        .or(object.opt("status.lastOperation.state").filter(|state| ["Failed", "Error"].contains(state)))
         .or(error.and(object.opt("status.failureReason").or(Some("Error"))))?;
     // Some operators keep a list of messages.
     let message = object
@@ -89,6 +90,7 @@ fn failed_phase(object: &Object) -> Option<Value> {
         .or(object.opt("status.error"))
         .or(error)
         .or(object.opt("status.reason"))
+        .or(object.opt("status.lastOperation.description"))
         .map_or_else(
             || [object.strings("status.message"), object.strings("status.messages")].concat().join("; "),
             str::to_owned,
