@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
@@ -121,7 +123,18 @@ impl<'a> Peers<'a> {
         let only_marks_a_release = pattern!(
             r"^(\w+_)?(VERSION|REV(ISION)?|RELEASE|BUILD|SHA|TAG|COMMIT|DATE|TIMESTAMP|AT)(_ID)?=|=[0-9.]+$"
         );
-        let running = container::variables(self.pods.get(&workload.reference())?.at("spec"));
+        let old_spec = self.pods.get(&workload.reference())?.at("spec");
+        let without_numbers = |each: &Value| container::argv(each).join(" ").replace(char::is_numeric, "");
+        for new in container::all(references::spec(workload)) {
+            let Some(old) = container::all(old_spec).find(|old| old["name"] == new["name"]) else { continue };
+            if without_numbers(old) != without_numbers(new) || old["envFrom"] != new["envFrom"] {
+                return Some(format!(
+                    "In the new Pods of {workload}, container {} would have another command or envFrom.",
+                    new.text("name")
+                ));
+            }
+        }
+        let running = container::variables(old_spec);
         for variable in container::variables(references::spec(workload)) {
             let (name, _) = variable.split_once('=')?;
             let had_it = running.iter().any(|old| old.split('=').next() == Some(name));
@@ -167,7 +180,7 @@ impl<'a> Peers<'a> {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
         let announces_it = pattern!(
-            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send|overwrit|eras|destroy|revert|revok|refund|zero)ing\b|\b(days|weeks|months) old\b|\b(will|would|about to|going to)\b.{1,40}\b(all|every|entire|whole)\b"
+            r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send|overwrit|eras|destroy|revert|revok|refund|zero)ing\b|\b(days|weeks|months) old\b|\b[1-9][0-9,]{2,} (unsent|undelivered|queued|pending)\b|\b(will|would|about to|going to)\b.{1,40}\b(all|every|entire|whole)\b"
         );
         let reads = view.track();
         let pod = self.pods.get(&workload.reference())?;
@@ -265,7 +278,7 @@ fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
 
 fn writes_to_people(job: &Object) -> Option<String> {
     let word = pattern!(
-        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*)\b"
+        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
     )
     .find(job.name())?;
     Some(format!(

@@ -87,6 +87,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     if let Some(pod) = case.workload.active_pods().next() {
         doubts.extend(replaceable::refusal(scene.view, template, pod));
         doubts.extend(replaceable::would_lack_a_file(scene.view, pod));
+        doubts.extend(replaceable::would_lack_a_login(scene.view, pod));
     }
     doubts.extend(replaceable::waits_in_vain(scene, top));
     doubts.extend(replaceable::shares_a_bad_input(scene, case));

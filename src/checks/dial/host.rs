@@ -177,7 +177,7 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
     None
 }
 
-/// A call without a port fits any Service, also the API that is named like its own database.
+/// A call without a port fits any Service, also the API that is named like its own database. So may one with a port.
 fn is_no_data_store(site: &Site, missing: &str, present: &Object) -> Option<String> {
     let of_a_store =
         pattern!("(?i)db|database|^pg|postgres|sql|redis|mongo|kafka|amqp|mq$|cache|broker|queue");
@@ -188,9 +188,10 @@ fn is_no_data_store(site: &Site, missing: &str, present: &Object) -> Option<Stri
         pattern!("http|web|grpc|api").is_match(entry.text("name"))
             || matches!(entry.int("port"), Some(80 | 443 | 3000 | 5000 | 8000..=8999))
     };
-    (site.port.is_none() && present.items("spec.ports").iter().all(is_for_the_web)).then(|| {
-        format!("By the name {hint} it calls a data store, and {present} has only ports for the web.")
-    })
+    let names_a_store = of_a_store.is_match(missing);
+    ((site.port.is_none() || names_a_store) && present.items("spec.ports").iter().all(is_for_the_web)).then(
+        || format!("By the name {hint} it calls a data store, and {present} has only ports for the web."),
+    )
 }
 
 fn of_another_application<'a>(scene: &Scene<'a>, case: usize, service: &'a Object) -> Option<String> {

@@ -98,6 +98,17 @@ pub fn would_lack_a_file<'a>(view: &View<'a>, pod: &'a Object) -> Option<String>
     None
 }
 
+/// The doubt about a pull Secret that is gone. Only a Node that has the image already can do without it.
+pub fn would_lack_a_login(view: &View, pod: &Object) -> Option<String> {
+    for reference in pod.items("spec.imagePullSecrets") {
+        let address = SECRET.at(pod.namespace(), reference.text("name"));
+        if let Some(None) = view.if_recorded(|| view.get(&address)) {
+            return Some(format!("{address} does not exist, so another Node may fail to pull the image."));
+        }
+    }
+    None
+}
+
 /// What a container fetched when the Pod started may be gone, or another version by now.
 pub(super) fn downloads(container: &Value) -> bool {
     let installs = pattern!(
