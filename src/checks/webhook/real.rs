@@ -1,6 +1,7 @@
 //! Dry runs on the objects that a webhook really gates. A backend may fail on what a made-up one lacks.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
@@ -34,8 +35,13 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
         (SECRET, "data", json!({"stringData": {NAME: "true"}})),
         (DEPLOYMENT, "template", new_template),
     ] {
-        let changeable = nearby(view, hook, &kind).into_iter().filter(|object| !object.is("immutable"));
-        if let Some(object) = changeable.max_by_key(|object| object.last_written()) {
+        let mut changeable = nearby(view, hook, &kind);
+        changeable.retain(|object| !object.is("immutable"));
+        changeable.sort_by_key(|object| object.last_written());
+        // A backend has code of its own for each type of Secret.
+        let latest_by_type: BTreeMap<&str, &Object> =
+            changeable.into_iter().map(|object| (object.text("type"), object)).collect();
+        for object in latest_by_type.into_values().take(MOST_OF_A_KIND) {
             let what = format!("a change to the {part} of {object}");
             trials.push((what, Trial::Patch(patch.to_string()), object.address()));
         }
