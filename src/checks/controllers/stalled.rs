@@ -71,8 +71,8 @@ fn failed_phase(object: &Object) -> Option<Value> {
         pattern!("(?i)(phase|state|status|health)$").is_match(key)
             && !pattern!("(?i)^(last|prev)").is_match(key)
     };
-    let mut phases =
-        object.map("status").into_iter().filter(|(key, _)| is_a_phase(key)).map(|(_, phase)| phase);
+    let phases: Vec<&str> =
+        object.map("status").into_iter().filter(|(key, _)| is_a_phase(key)).map(|(_, phase)| phase).collect();
     let error = stated_error(object);
     // A snapshot that is not ready is tried again and again, so it has not ended.
     let is_retried = error.is_some() && readiness(object) == Some(false) && !has_ended;
@@ -80,10 +80,13 @@ fn failed_phase(object: &Object) -> Option<Value> {
         return None;
     }
     let phase = phases
+        .iter()
+        .copied()
         .find(|phase| pattern!("(?i)failed|failure|error|degraded|^(red|unhealthy|down|critical|broken|unavailable|unreachable|crashed)$").is_match(phase))
         .or_else(|| failed_part(object.at("status")))
         .or(object.opt("status.lastOperation.state").filter(|state| ["Failed", "Error"].contains(state)))
-        .or(error.and(object.opt("status.failureReason").or(Some("Error"))))?;
+        .or(error.and(object.opt("status.failureReason").or(Some("Error"))));
+    let Some(phase) = phase else { return phases.iter().find_map(|phase| passing_phase(object, phase)) };
     // Some operators keep a list of messages.
     let message = object
         .opt("status.message")
@@ -99,6 +102,17 @@ fn failed_phase(object: &Object) -> Option<Value> {
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
         "lastTransitionTime": object.time("status.error.time").or_else(|| status_written(object)),
     }))
+}
+
+/// A phase on the way to being ready, in the form of a condition. It is a stall only once it has lasted far too long.
+fn passing_phase(object: &Object, phase: &str) -> Option<Value> {
+    let is_passing = pattern!(
+        "(?i)^(initiali[sz]|creat|provision|start|bootstrapp|deploy|install|upgrad|updat|reconcil|pend)ing$"
+    );
+    let namesakes = conditions(object).filter(|condition| condition["type"] == phase);
+    let entered = namesakes.filter_map(|condition| condition.time("lastTransitionTime")).max();
+    let since = entered.or_else(|| status_written(object)).filter(|_| is_passing.is_match(phase))?;
+    Some(json!({"type": "Ready", "status": "False", "reason": phase, "lastTransitionTime": since}))
 }
 
 pub(super) fn status_written(object: &Object) -> Option<Timestamp> {
