@@ -287,12 +287,15 @@ pub fn kept_in_the_pod(spec: &Value) -> Vec<String> {
                 container.items("volumeMounts").iter().find(|mount| mount["name"] == volume["name"])?;
             (!mount.is("readOnly")).then(|| mount.text("mountPath").to_owned())
         };
-        // What an init container fills, it fills again. One that only prepares the folder brings no data back.
+        // What an init container fills, it fills again. One that only prepares the folder, or draws a key, brings no data back.
         let refills = |init: &Value| {
             let prepares = pattern!(r"\b(chown|chmod|mkdir)\b");
             let fills = pattern!(r"\b(cp|git|wget|curl|tar|rsync|envsubst)\b|>");
             let command = container::argv(init).join(" ");
-            written_at(init).is_some() && (fills.is_match(&command) || !prepares.is_match(&command))
+            let draws_a_key = pattern!(r"/dev/u?random|openssl (gen|rand)|keygen|uuidgen").is_match(&command);
+            written_at(init).is_some()
+                && !draws_a_key
+                && (fills.is_match(&command) || !prepares.is_match(&command))
         };
         if spec.items("initContainers").iter().any(refills) {
             continue;

@@ -62,6 +62,7 @@ impl<'a> Peers<'a> {
         let reads = view.track();
         is_called_off(view, job)
             .or_else(|| destroys_data(view, job))
+            .or_else(|| takes_something_down(job))
             .or_else(|| makes_up_data(job))
             .or_else(|| writes_to_people(job))
             .or_else(|| is_past_its_date(view, job))
@@ -249,6 +250,17 @@ fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
     };
     (container::all(spec).any(runs_such) || destroys(&container::variables(spec).join("\n")))
         .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
+}
+
+/// Such a Job was meant for its hour, which may be over.
+fn takes_something_down(job: &Object) -> Option<String> {
+    let stops = pattern!(
+        r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback"
+    );
+    let mut commands = container::all(references::spec(job)).map(|each| container::argv(each).join(" "));
+    commands
+        .any(|command| stops.is_match(&command))
+        .then(|| format!("By its command, {job} would scale or stop something once it runs."))
 }
 
 fn makes_up_data(job: &Object) -> Option<String> {
