@@ -26,7 +26,7 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
             trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
         }
     }
-    for object in largest_config_maps(view, hook) {
+    for object in [CONFIG_MAP, SECRET].iter().flat_map(|kind| largest(view, hook, kind)) {
         trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
     }
     let new_template = json!({"spec": {"template": {"metadata": {"annotations": {NAME: "true"}}}}});
@@ -76,15 +76,16 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
     trials
 }
 
-/// A backend, or a proxy before it, may have a limit on the size of a review. Few objects are larger than these.
-fn largest_config_maps<'a>(view: &View<'a>, hook: Hook) -> Vec<&'a Object> {
-    let mut maps = nearby(view, hook, &CONFIG_MAP);
-    let size = |map: &Object| -> usize {
-        map.map("data").into_values().chain(map.map("binaryData").into_values()).map(str::len).sum()
+/// A backend, or a proxy before it, may have a limit on the size of a review. Few objects are larger than
+/// ConfigMaps and Secrets.
+fn largest<'a>(view: &View<'a>, hook: Hook, kind: &Kind) -> Vec<&'a Object> {
+    let mut objects = nearby(view, hook, kind);
+    let size = |object: &Object| -> usize {
+        object.map("data").into_values().chain(object.map("binaryData").into_values()).map(str::len).sum()
     };
-    maps.sort_by_cached_key(|map| Reverse(size(map)));
-    maps.truncate(MOST_OF_A_KIND);
-    maps
+    objects.sort_by_cached_key(|object| Reverse(size(object)));
+    objects.truncate(MOST_OF_A_KIND);
+    objects
 }
 
 /// The objects whose updates it sees, in a few namespaces only, since a cluster has too many of these kinds.
