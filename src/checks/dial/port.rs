@@ -156,7 +156,24 @@ pub fn wrong_port<'a>(
     }
     let doubt = if is_forwarded { None } else { wants_tls(scene.cases[case].workload.spec(), target) };
     let doubt = doubt.or_else(|| may_be_no_address(site));
+    let doubt = if is_forwarded { doubt } else { doubt.or_else(|| server_speaks_of(scene, target, port)) };
     Some(Flaw::new(finding, Some(case)).fixes(port, fixes).doubts(doubt).rests_on(&reads))
+}
+
+/// A server that names the port has a use for it, which may only be turned off.
+fn server_speaks_of<'a>(scene: &Scene<'a>, service: &'a Object, port: i64) -> Option<String> {
+    if scene.view.is_scan() {
+        return None;
+    }
+    let port = port.to_string();
+    let names_it = |line: &str| {
+        let mut ports =
+            pattern!(r"(?i)(?:(?:^|[^0-9]|\.[0-9]+):|\bport[ =:]+)([0-9]+)\b").captures_iter(line);
+        ports.any(|named| named[1] == port)
+    };
+    let servers = wiring::serving(scene, service);
+    let line = servers.into_iter().find_map(|index| scene.lately_logged(&scene.cases[index], names_it))?;
+    Some(format!("The server has a use for port {port}: {line}."))
 }
 
 /// In a file of unknown syntax, only a URL or a Service's full name is sure to be an address.
@@ -197,8 +214,11 @@ fn has_a_purpose_of_its_own(scene: &Scene, case: usize, site: &Site, main_port: 
         let Role::Variable(name) = &setting.role else { continue };
         let path = setting.text.splitn(4, '/').nth(3).unwrap_or_default();
         let is_special = pattern!(
-            "(?i)(^|[_/])(ws|websocket|internal|private|replica|read|ro|sentinel|otlp|rpc|tls|ssl|secure|shadow|mirror|canary|preview|sandbox|test|dry.?run|beta|next|legacy|fallback|backup|secondary|standby|audit)($|[_/])"
+            "(?i)(^|[_/])(ws|websocket|internal|private|replica|read|ro|sentinel|otlp|rpc|tls|ssl|secure|shadow|mirror|canary|preview|sandbox|test|dry.?run|beta|next|legacy|fallback|backup|secondary|standby|audit|sim|simulator|emulator|mock|fake|stub)($|[_/])"
         );
+        if says_more_than_its_host(name, &site.host) {
+            return true;
+        }
         if [name, path]
             .iter()
             .any(|text| Purpose::of_name(text) != Purpose::Main || is_special.is_match(text))
@@ -214,6 +234,17 @@ fn has_a_purpose_of_its_own(scene: &Scene, case: usize, site: &Site, main_port: 
             && site.port_spots.iter().any(|(setting, _)| values.contains(&setting.text.as_str()))
     };
     container::all(spec).any(has_both)
+}
+
+/// Such as the `BULK` of `STORE_BULK_URL`. What stands before the host is usually the caller's own prefix.
+fn says_more_than_its_host(variable: &str, host: &str) -> bool {
+    let says_nothing = pattern!(
+        "^(url|uri|dsn|host|hostname|port|addr|address|endpoint|base|api|http|service|svc|server|backend|db|database|connection|string)$"
+    );
+    let variable = variable.to_lowercase();
+    let is_the_hosts = |word: &&str| host.split(['-', '.']).any(|own| own == *word);
+    let mut from_the_host = variable.split('_').skip_while(|word| !is_the_hosts(word));
+    from_the_host.any(|word| !word.is_empty() && !is_the_hosts(&word) && !says_nothing.is_match(word))
 }
 
 /// Many servers have one port with TLS and one without, and a caller must not be moved to the latter.
