@@ -26,9 +26,11 @@ const SERVERS: [(i64, &str); 8] = [
     (27017, "mongodb"),
 ];
 
-/// The ports of other stores and brokers, of poolers, and of gRPC and OTLP.
-const OTHER_SERVERS: [i64; 15] =
-    [1433, 1521, 1883, 2181, 4317, 4318, 5671, 6033, 6432, 8883, 9042, 9093, 9094, 26379, 50051];
+/// The ports of other stores and brokers, of poolers, of gRPC, and of those that take in metrics and traces.
+const OTHER_SERVERS: [i64; 18] = [
+    1433, 1521, 1883, 2181, 4317, 4318, 5671, 6033, 6432, 8125, 8883, 9042, 9091, 9093, 9094, 9411, 26379,
+    50051,
+];
 
 /// What is behind a Service.
 struct Backend<'a> {
@@ -216,7 +218,7 @@ fn has_a_purpose_of_its_own(scene: &Scene, case: usize, site: &Site, main_port: 
         let is_special = pattern!(
             "(?i)(^|[_/])(ws|websocket|internal|private|replica|read|ro|sentinel|otlp|rpc|tls|ssl|secure|shadow|mirror|canary|preview|sandbox|test|dry.?run|beta|next|legacy|fallback|backup|secondary|standby|audit|sim|simulator|emulator|mock|fake|stub)($|[_/])"
         );
-        if says_more_than_its_host(name, &site.host) {
+        if says_more_than_its_host(name, &site.host) || names_a_companion(name, &site.host) {
             return true;
         }
         if [name, path]
@@ -245,6 +247,16 @@ fn says_more_than_its_host(variable: &str, host: &str) -> bool {
     let is_the_hosts = |word: &&str| host.split(['-', '.']).any(|own| own == *word);
     let mut from_the_host = variable.split('_').skip_while(|word| !is_the_hosts(word));
     from_the_host.any(|word| !word.is_empty() && !is_the_hosts(&word) && !says_nothing.is_match(word))
+}
+
+/// Whether the variable is for a kind of server that runs beside another, and the host is not named as one.
+fn names_a_companion(variable: &str, host: &str) -> bool {
+    let companions = pattern!(
+        "gateway|alertmanager|collector|exporter|agent|proxy|bouncer|pooler|registry|statsd|otel|jaeger|zipkin|console|dashboard"
+    );
+    let variable = variable.to_lowercase().replace('_', "");
+    let host = host.replace('-', "");
+    companions.find_iter(&variable).any(|companion| !host.contains(companion.as_str()))
 }
 
 /// Many servers have one port with TLS and one without, and a caller must not be moved to the latter.
