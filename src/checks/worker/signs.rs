@@ -219,7 +219,7 @@ impl Signs {
             return;
         }
         let discards = pattern!(
-            r"(?i)\b(dropp(ed|ing)|discard(ed|ing)|overwr(ote|iting)|evict(ed|ing)|los(t|ing)|thr(ew|owing) away) (the )?(\w+ )?(results? of )?(job|task|message)s?\b|\b(job|task|message)s? (\S+ )?(was |were )?(dropped|discarded|lost|overwritten|evicted|thrown away)\b"
+            r"(?i)\b(dropp(ed|ing)|discard(ed|ing)|overwr(ote|iting)|evict(ed|ing)|los(t|ing)|thr(ew|owing) away) (the )?(\w+ )?(results? of )?(job|task|message)s?\b|\b(job|task|message|result|output|payload)s? (\S+ )?(was |were )?(dropped|discarded|lost|overwritten|evicted|thrown away)\b"
         );
         let is_harmless = pattern!(
             r#"(?i)duplicate|\b(0|no) (\w+ )?(job|task|message|dropped|discarded|lost)|(dropped|discarded|lost)( \w+)?"?[=:] *0\b"#
@@ -323,6 +323,8 @@ mod tests {
             ("buffer full, overwriting job 7", true),
             ("buffer full (64/64), overwrote the oldest message id=232", true),
             ("message 232 was evicted", true),
+            ("job 27: write buffer full, result thrown away", true),
+            ("results dropped: 0", false),
             ("Resetting offset for partition orders-0 to position 0", false),
             ("skipped 3 duplicate messages", false),
             ("skipped 0 messages", false),
