@@ -177,7 +177,7 @@ impl<'a> Ports<'_, 'a> {
     fn logs_a_death(&self, caller: &Caller<'a>) -> Option<String> {
         let pod = self.running.filter(|_| caller.port.is_some() && !self.scene.view.is_scan())?;
         let has_died = pattern!(
-            r"(?i)(fatal|panic(ked)?|traceback|died|crashed|not started|already in use)|(failed to|could not|cannot|can't|unable to) (start|bind|listen|load|initiali[sz]e)"
+            r"(?i)\b(fatal|panic(ked)?|traceback|died|crashed|not started|already in use)\b|(failed to|could not|cannot|can't|unable to) (start|bind|listen|load|initiali[sz]e)"
         );
         let says_so = |line: &&str| {
             has_died.is_match(line) || (caller.probe.is_some() && network_errors::is_failed_work(line))
