@@ -152,10 +152,11 @@ fn readiness(object: &Object) -> Option<bool> {
 fn stated_error(object: &Object) -> Option<&str> {
     let status = object["status"].as_object()?;
     let says_how_it_is = |key: &String| pattern!("(?i)(phase|state|status|health|conditions)$").is_match(key);
-    let says_nothing_else = readiness(object).is_none() && !status.keys().any(says_how_it_is);
+    let is_ready = readiness(object);
+    let says_nothing_else = is_ready.is_none() && !status.keys().any(says_how_it_is);
     for (key, value) in status {
-        let is_current = readiness(object) == Some(false)
-            || (says_nothing_else && !pattern!("(?i)^(last|prev)").is_match(key));
+        let is_current =
+            is_ready == Some(false) || (says_nothing_else && !pattern!("(?i)^(last|prev)").is_match(key));
         let is_for_errors = ["failureMessage", "failureReason"].contains(&key.as_str())
             || (is_current && pattern!("(?i)(error|failure)(s|message|msg)?$").is_match(key));
         // It may be a text, an object with a message, or a list of either.

@@ -2,6 +2,7 @@
 
 use croner::parser::CronParser;
 use croner::{Cron, Weekday};
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
@@ -22,31 +23,24 @@ impl Schedule {
     pub fn fires(&self, time: Timestamp) -> bool {
         let pattern = &self.cron.pattern;
         let at = TimeZone::UTC.to_datetime(time);
-        let [month, day, hour, minute] =
-            [at.month(), at.day(), at.hour(), at.minute()].map(|n| n.unsigned_abs().into());
+        let [hour, minute] = [at.hour(), at.minute()].map(|number| number.unsigned_abs().into());
+        let fields = [pattern.minute_match(minute), pattern.hour_match(hour)];
+        fields.iter().all(|field| matches!(field, Ok(true))) && self.fires_on(at.date())
+    }
+
+    fn fires_on(&self, date: Date) -> bool {
+        let pattern = &self.cron.pattern;
+        let [month, day] = [date.month(), date.day()].map(|number| number.unsigned_abs().into());
         let weekday =
-            Weekday::from_days_from_sunday(at.weekday().to_sunday_zero_offset().unsigned_abs().into());
-        let fields = [
-            pattern.minute_match(minute),
-            pattern.hour_match(hour),
-            pattern.month_match(month),
-            pattern.day_match(at.year().into(), month, day, weekday),
-        ];
+            Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset().unsigned_abs().into());
+        let fields = [pattern.month_match(month), pattern.day_match(date.year().into(), month, day, weekday)];
         fields.iter().all(|field| matches!(field, Ok(true)))
     }
 
     /// Whether it names only days that no year has, such as 31 February.
     pub fn never_fires(&self) -> bool {
-        let pattern = &self.cron.pattern;
         let mut leap_year = jiff::civil::date(2028, 1, 1).series(1.day()).take(366);
-        !leap_year.any(|date| {
-            let [month, day] = [date.month(), date.day()].map(|number| number.unsigned_abs().into());
-            let weekday =
-                Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset().unsigned_abs().into());
-            let fields =
-                [pattern.month_match(month), pattern.day_match(date.year().into(), month, day, weekday)];
-            fields.iter().all(|field| matches!(field, Ok(true)))
-        })
+        !leap_year.any(|date| self.fires_on(date))
     }
 
     /// Whether a run was due between the two, whatever the time zone. It looks back 35 days.
