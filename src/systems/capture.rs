@@ -39,6 +39,10 @@ struct Veil<'a> {
 impl Snapshot {
     /// The file's text, with one read a line.
     pub fn capture(&self, site: &Site, redactor: &Redactor) -> Result<String> {
+        self.without_bystanders().veiled(site, redactor)
+    }
+
+    fn veiled(&self, site: &Site, redactor: &Redactor) -> Result<String> {
         let mut key = [0; 64];
         getrandom::fill(&mut key).map_err(|error| {
             Error::cannot_run(format!("cannot make a key for the digests: {error}"), "Check /dev/urandom.")

@@ -1,6 +1,7 @@
 //! The outside systems: how to read them, how to carry out an action on them, and their rules.
 
 pub mod aws;
+mod bystanders;
 mod capture;
 pub mod destructive;
 pub mod files;

@@ -18,7 +18,11 @@ const STEPS_SHOWN: usize = 2;
 
 /// A dry run, or an `--apply` that found nothing to do.
 pub fn plan(mut page: Page, report: &Report, to_apply: Option<&str>) -> String {
-    let mode = if report.mode == Mode::DryRun { "dry run" } else { "nothing to apply" };
+    let mode = match report.mode {
+        Mode::DryRun if report.runbook == "capture" => "read only",
+        Mode::DryRun => "dry run",
+        _ => "nothing to apply",
+    };
     summary(&mut page, report);
     page.hanging("", &format!("{} · {mode}", place(&report.target)));
     exhibits(&mut page, report);

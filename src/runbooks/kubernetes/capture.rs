@@ -1,7 +1,5 @@
 //! `triage capture`: the evidence in a namespace, before anyone touches it.
 
-use std::collections::BTreeSet;
-
 use crate::engine::Runbook;
 use crate::error::Result;
 use crate::plan::Plan;
@@ -11,7 +9,7 @@ use crate::site::Site;
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, EVENT, NAMESPACE, NODE, POD, STORAGE_CLASS, VOLUME,
 };
-use crate::systems::kubernetes::{Json, Object, karpenter, pod};
+use crate::systems::kubernetes::{Json, karpenter, pod};
 use crate::systems::{Request, View};
 use crate::words::{count, sample};
 
@@ -98,13 +96,16 @@ impl Runbook for Capture {
         for runbook in &self.runbooks {
             view.prefetch(|view| drop(runbook.diagnose(view, site)));
         }
+        if view.is_awaiting() {
+            return Ok(Plan::default());
+        }
         let mut summary = format!(
-            "Captured {}, {} and {}.",
+            "Captured {}, {} and {}, with cluster-wide objects such as Nodes and roles.",
             count(objects, "object"),
             count(events, "event"),
             count(logs, "log")
         );
-        let mut others: BTreeSet<&str> = view.already_read().filter_map(Object::namespace).collect();
+        let mut others = view.captured_namespaces();
         others.remove(namespace);
         if !others.is_empty() {
             summary += &format!(

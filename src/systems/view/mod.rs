@@ -89,6 +89,12 @@ impl<'a> View<'a> {
         self.snapshot.is_scan
     }
 
+    /// The namespaces that a capture of these reads has objects of.
+    pub fn captured_namespaces(&self) -> BTreeSet<String> {
+        let kept = self.snapshot.without_bystanders();
+        kept.objects().filter_map(|(_, object)| Some(object.namespace()?.to_owned())).collect()
+    }
+
     pub fn is_manifests(&self) -> bool {
         self.snapshot.kinds.is_some()
     }
