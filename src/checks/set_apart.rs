@@ -62,7 +62,7 @@ impl<'a> Peers<'a> {
         let reads = view.track();
         is_called_off(view, job)
             .or_else(|| destroys_data(view, job))
-            .or_else(|| takes_something_down(job))
+            .or_else(|| takes_something_down(view, job))
             .or_else(|| makes_up_data(job))
             .or_else(|| writes_to_people(job))
             .or_else(|| is_past_its_date(view, job))
@@ -239,28 +239,37 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
     has_a_destructive_command(view, job)
 }
 
-fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
-    let namespace = workload.namespace()?;
+/// What its containers may run: their commands, their mounted files and their variables.
+fn scripts(view: &View, workload: &Object) -> Vec<String> {
+    let namespace = workload.namespace().unwrap_or_default();
     let spec = references::spec(workload);
-    // Many servers clear a cache or a lock file as they start.
-    let destroys = |text: &str| is_destructive(text) || (workload.kind == JOB && clears_a_folder(text));
-    let runs_such = |each| {
+    let mut scripts = vec![container::variables(spec).join("\n")];
+    for each in container::all(spec) {
+        scripts.push(container::argv(each).join(" "));
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
-        files.iter().any(|file| destroys(file.text)) || destroys(&container::argv(each).join(" "))
-    };
-    (container::all(spec).any(runs_such) || destroys(&container::variables(spec).join("\n")))
+        scripts.extend(files.iter().map(|file| file.text.to_owned()));
+    }
+    scripts
+}
+
+fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
+    // Many servers clear a cache or a lock file as they start.
+    let destroys =
+        |script: &String| is_destructive(script) || (workload.kind == JOB && clears_a_folder(script));
+    scripts(view, workload)
+        .iter()
+        .any(destroys)
         .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
 }
 
 /// Such a Job was meant for its hour, which may be over.
-fn takes_something_down(job: &Object) -> Option<String> {
+fn takes_something_down(view: &View, job: &Object) -> Option<String> {
     let stops = pattern!(
         r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback"
     );
-    let mut commands = container::all(references::spec(job)).map(|each| container::argv(each).join(" "));
-    commands
-        .any(|command| stops.is_match(&command))
-        .then(|| format!("By its command, {job} would scale or stop something once it runs."))
+    scripts(view, job).iter().any(|script| stops.is_match(script)).then(|| {
+        format!("By its command, variables or files, {job} would scale or stop something once it runs.")
+    })
 }
 
 fn makes_up_data(job: &Object) -> Option<String> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use super::scene::Case;
 use super::{Draft, Scene};
 use crate::plan::{Access, Condition, Finding, Path, Severity, Subject};
 use crate::systems::kubernetes::conditions::{is_a_reason, reported};
@@ -27,7 +28,7 @@ impl Output<'_> {
         let mut reasons = self.object.map("data");
         reasons.retain(|key, text| is_a_reason(key) && !text.trim().is_empty());
         let is_explained = !reasons.is_empty() && !reasons.values().any(|text| of_a_rollout.is_match(text));
-        if self.failing.is_empty() || is_explained {
+        if self.failing.is_empty() || is_explained || self.only_repeats_what_pods_show(scene) {
             return false;
         }
         // A report on backups or certificates says nothing of what a rollout has left behind.
@@ -41,6 +42,21 @@ impl Output<'_> {
             || of_a_rollout.is_match(&topic)
             || self.failing.iter().any(|entry| of_a_rollout.is_match(entry))
             || keys.chain([topic.as_str()]).any(is_of_a_workload)
+    }
+
+    /// Whether all that it reports is about workloads whose own Pods fail, which is reason enough for the report.
+    fn only_repeats_what_pods_show(&self, scene: &Scene) -> bool {
+        let failing_cases: Vec<&Case> =
+            scene.cases.iter().filter(|case| !case.has_ended() && case.problem().is_some()).collect();
+        let fails = |name: &str| failing_cases.iter().any(|case| case.workload.id.name == name);
+        let mut keys = self.failing.iter().filter_map(|entry| entry.split(':').next());
+        let sums_up = pattern!("(?i)^(status|phase|state|health)$");
+        // A crash may come of a leftover. An image that cannot be pulled does not.
+        let lacks_an_image = failing_cases
+            .iter()
+            .any(|case| case.problem().is_some_and(|problem| problem.trouble == pod::Trouble::Image));
+        fails(&scene.site.status.name.without(self.object.name()))
+            || keys.all(|key| fails(key) || (lacks_an_image && sums_up.is_match(key)))
     }
 }
 
