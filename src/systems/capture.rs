@@ -25,7 +25,7 @@ use crate::error::{Error, Result};
 use crate::plan::Address;
 use crate::plan::redact::{MASK, Redactor, masked_parts, names_a_secret, replace_parts};
 use crate::site::Site;
-use crate::words::{hex, is_plain, join, pattern};
+use crate::words::{hex, is_plain, join, pattern, uncoloured};
 
 struct Veil<'a> {
     redactor: &'a Redactor,
@@ -125,7 +125,7 @@ impl Veil<'_> {
     /// What reads like a key may be an ID that a check counts, so equal words stay equal.
     fn log(&self, text: &str) -> String {
         let mut veiled = String::new();
-        for line in self.redactor.mask(text).split_inclusive('\n') {
+        for line in self.redactor.mask(&uncoloured(text)).split_inclusive('\n') {
             let mut keys = harmless::keys_in(line);
             keys.retain(|key| !self.redactor.is_public(&line[key.clone()]));
             veiled +=

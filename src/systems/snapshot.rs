@@ -20,6 +20,7 @@ use super::rabbitmq::Broker;
 use super::{Member, host, keycloak, postgres};
 use crate::error::{Error, Result};
 use crate::plan::{Access, Address, Backend, Catalog, Database, Kind, LeakSearch, Subject, Target, Watch};
+use crate::words::uncoloured;
 
 pub(super) const SCHEMA: &str = "triage/snapshot/v1";
 
@@ -314,6 +315,13 @@ pub enum Answer {
     Failed(String),
 }
 
+impl Answer {
+    /// Loggers colour their levels and keys, which would hide those from checks and from redaction.
+    pub fn log(text: &str) -> Self {
+        Self::Text(uncoloured(text).into_owned())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub target: Target,
@@ -364,7 +372,15 @@ impl Snapshot {
         }
         let file: File = serde_json::from_value(document)
             .map_err(|error| refuse(format!("is a damaged capture: {error}"), "Copy or make it again."))?;
-        let reads = file.reads.into_iter().map(|read| (read.request, read.answer)).collect();
+        let mut reads = BTreeMap::new();
+        for Read { request, answer } in file.reads {
+            // A capture by 0.1.0 has its logs' colours.
+            let answer = match (&request, answer) {
+                (Request::Log { .. }, Answer::Text(text)) => Answer::log(&text),
+                (_, answer) => answer,
+            };
+            reads.insert(request, answer);
+        }
         Ok(Self { target: file.target, observed_at: file.observed_at, reads, kinds: None, is_scan: false })
     }
 

@@ -2,6 +2,7 @@
 
 mod plain;
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use jiff::SignedDuration;
@@ -89,6 +90,11 @@ pub fn excerpt(text: &str) -> String {
         line.push(' ');
     }
     line.trim_end().to_owned()
+}
+
+/// The text without a terminal's colours, which split its words. A JSON log has them escaped.
+pub fn uncoloured(text: &str) -> Cow<'_, str> {
+    pattern!(r"(\x1b|\\u001[bB])\[[0-9;]*[mK]").replace_all(text, "")
 }
 
 /// The candidate that `typed` most likely stands for.

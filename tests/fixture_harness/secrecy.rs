@@ -386,3 +386,10 @@ fn the_context_is_not_masked_where_a_secret_has_its_name() {
         assert!(text.contains("fixture") && !text.contains("context ***"), "in the {name}");
     }
 }
+
+#[test]
+fn a_key_in_colour_still_marks_its_value() {
+    for (name, text) in outputs(&named("redaction/coloured-log.yaml")) {
+        assert!(!text.contains("planted"), "in the {name}");
+    }
+}

@@ -89,7 +89,7 @@ impl<'a> Server<'a> {
                 let keys = [format!("{own}/previous"), own, pod.name.clone()];
                 let log = keys.iter().skip(usize::from(!previous)).find_map(|key| self.fixture.logs.get(key));
                 let log = log.cloned().unwrap_or_default();
-                Answer::Text(if *timed { self.with_times(&log) } else { log })
+                Answer::log(&if *timed { self.with_times(&log) } else { log })
             }
             Request::Review { subject, .. } => Answer::Allowed(*subject == Subject::Operator),
             Request::Discovery => Answer::Discovery(self.discovery()),

@@ -10,7 +10,7 @@ use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::Json;
 use crate::systems::kubernetes::env::Env;
-use crate::words::{join, pattern};
+use crate::words::{join, pattern, uncoloured};
 
 struct Compose<'a> {
     services: &'a Value,
@@ -31,7 +31,7 @@ pub fn check(
         declared().map(|(name, _)| (name.clone(), Vec::new())).collect();
     for (name, text) in logs {
         let mut own = BTreeMap::<&str, String>::new();
-        let text = pattern!(r"\x1b\[[0-9;]*m").replace_all(text, "");
+        let text = uncoloured(text);
         // A log that was pasted through a chat has no-break spaces, and a progress bar ends its lines with CR.
         let text = text.replace('\u{a0}', " ");
         for line in text.split(['\r', '\n']).filter(|line| !line.is_empty()) {

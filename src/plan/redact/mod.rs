@@ -22,7 +22,7 @@ pub use shapes::{TOKEN_PREFIX, dump_row, groups_secrets, holds_a_secret, names_a
 use shapes::{bare_login, mask_by_shape, url_password};
 
 use super::Target;
-use crate::words::{excerpt, pattern};
+use crate::words::{excerpt, pattern, uncoloured};
 
 pub const MASK: &str = "***";
 
@@ -337,8 +337,7 @@ impl Redactor {
 
     /// The text without secrets, and safe to print on a terminal.
     pub fn text(&self, text: &str) -> String {
-        let coloured = pattern!("\x1b\\[[0-9;]*m");
-        let text = coloured.replace_all(text, "");
+        let text = uncoloured(text);
         let mut masked = self.mask(&text);
         let mut parts = self.known().withheld_in(&text);
         if !parts.is_empty()

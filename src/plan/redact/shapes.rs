@@ -15,7 +15,7 @@ pub fn names_a_secret(name: &str) -> bool {
         "_(NAME|NAMES|NAMESPACE|FILE|PATH|DIR|REF|URL|URI|ENDPOINT|ID|ARN|TYPE|HEADER|TTL|TIMEOUT|SECONDS|LENGTH|EXPIRY|ENABLED|REQUIRED|HOST|PORT)$"
     );
     let kind_of_key = pattern!(
-        r"(?i)(master|licen[cs]e|account|client|integration|hmac|auth|(^|[-_.])app)[-_.]?key(-data)?$|(^|[-_.]|bind|root|admin|db|user)pw$|erlang[-_.]?cookie$|(snmp\w*|(^|[-_.])r[ow])[-_.]?community([-_.]?string)?$|(^|[-_.])(psk|pin)$|pre.?shared.?key$"
+        r"(?i)(master|licen[cs]e|recovery|unseal|activation|deploy|account|client|integration|hmac|auth|(^|[-_.])app)[-_.]?key(-data)?$|(^|[-_.]|bind|root|admin|db|user)pw$|erlang[-_.]?cookie$|(snmp\w*|(^|[-_.])r[ow])[-_.]?community([-_.]?string)?$|(^|[-_.])(psk|pin)$|pre.?shared.?key$|(recovery|backup)[-_.]?codes?$|(seed|recovery)[-_.]?phrase$|(^|[-_.])(mnemonic|t?otp|passcode)$"
     );
     // In a variable's name these words mean a credential. In prose or in a manifest they seldom do.
     let variable =
@@ -112,6 +112,7 @@ pub fn mask_by_shape(text: &str) -> String {
     let whole = pattern!(
         &[r"(?x) (\*\*\*|__)[0-9a-f]{16}\b  # A capture's digest, which must not pass for a value in a command.
         | (?s:-----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----.*?(-----END\ [A-Z\ ]*PRIVATE\ KEY-----|\z))
+        | \b[0-9]{4,6}(-[0-9]{4,6}){3,}\b  # A recovery key, or the number of a card.
         | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]* | (AKIA|ASIA)[0-9A-Z]{16}
         | ", TOKEN_PREFIX, "[A-Za-z0-9_-]{10,}"].concat()
     );

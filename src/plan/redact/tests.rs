@@ -49,6 +49,9 @@ const CARRIERS: &[&str] = &[
     "API_KEYS=@@",
     "JWT_SECRETS=@@",
     "DB_PW=@@",
+    "unlock failed recovery_key: @@",
+    "backup_code=@@",
+    "login failed \x1b[36mpassword\x1b[0m=@@",
     "REDIS_AUTH=@@",
     "RABBITMQ_ERLANG_COOKIE=@@",
     "SNMP_COMMUNITY=@@",
@@ -192,4 +195,13 @@ fn a_login_in_the_servers_address_is_still_masked() {
     let redactor = Redactor::default();
     redactor.publish_target(&target);
     assert_eq!(redactor.clean(&target).server.unwrap(), "https://me:***@10.0.0.1");
+}
+
+#[test]
+fn digits_in_many_groups_are_masked_and_a_date_is_not() {
+    let redactor = Redactor::default();
+    assert_eq!(redactor.text("gave 482913-007345-661204-390117 twice"), "gave *** twice");
+    for kept in ["report-2026-0601-1200 is late", "uid 00000000-0000-0000-0000-000000000000"] {
+        assert_eq!(redactor.text(kept), kept);
+    }
 }

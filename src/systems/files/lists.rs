@@ -102,7 +102,7 @@ impl Manifests {
         snapshot.kinds = Some(discovery);
         for Log { pod, container, text } in self.logs {
             let request = Request::Log { pod, container, previous: false, timed: false };
-            snapshot.reads.insert(request, Answer::Text(text));
+            snapshot.reads.insert(request, Answer::log(&text));
         }
         for Gap { file, error, .. } in self.gaps {
             let reason =

@@ -16,7 +16,7 @@ use crate::plan::redact::Redactor;
 use crate::systems::kubernetes::kinds::{EVENT, POD, SECRET};
 use crate::systems::kubernetes::{Json, Object, pod, references};
 use crate::systems::{Answer, Request, Snapshot};
-use crate::words::{excerpt, is_mixed, is_plain, pattern, sample};
+use crate::words::{excerpt, is_mixed, is_plain, pattern, sample, uncoloured};
 
 /// What a container has written: its log, its last message, or the output of a probe or a hook in an event.
 struct Output<'a> {
@@ -120,7 +120,7 @@ impl Snapshot {
                     if let Some(message) = status[state].opt("terminated.message")
                         && is_wanted(&pod.address())
                     {
-                        outputs.push(Output { pod: pod.address(), text: message.into() });
+                        outputs.push(Output { pod: pod.address(), text: uncoloured(message) });
                     }
                 }
             }
@@ -131,7 +131,7 @@ impl Snapshot {
                 event.text("involvedObject.name"),
             );
             if quotes_a_command(event) && is_wanted(&pod) {
-                outputs.push(Output { pod, text: event.text("message").into() });
+                outputs.push(Output { pod, text: uncoloured(event.text("message")) });
             }
         }
         outputs

@@ -68,7 +68,7 @@ pub async fn log(
     Ok(if collected.iter().any(|message| text.starts_with(message)) {
         Answer::Absent
     } else {
-        Answer::Text(text)
+        Answer::log(&text)
     })
 }
 

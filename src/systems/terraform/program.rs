@@ -14,7 +14,7 @@ use super::review::{self, Review};
 use crate::input;
 use crate::plan::terraform::{Adoption, Phase, StateVersion, Workspace};
 use crate::systems::kubernetes::Json;
-use crate::words::{excerpt, hex, join, pattern, sample};
+use crate::words::{excerpt, hex, join, pattern, sample, uncoloured};
 
 /// The default is that of a root with no state yet.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,8 +76,7 @@ async fn run(workspace: &Workspace, words: &[&str], with_vars: bool, rest: &[&st
         return Ok(String::from_utf8(output.stdout)?);
     }
     // It quotes the configuration's lines and their values, which may be secrets.
-    let said =
-        pattern!("\x1b\\[[0-9;]*m").replace_all(&String::from_utf8_lossy(&output.stderr), "").into_owned();
+    let said = uncoloured(&String::from_utf8_lossy(&output.stderr)).into_owned();
     let lines = said
         .lines()
         .map(|it| it.strip_prefix('│').unwrap_or(it))
