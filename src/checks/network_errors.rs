@@ -3,7 +3,7 @@
 use crate::words::pattern;
 
 pub fn is_dns_failure(line: &str) -> bool {
-    pattern!(r"(?i)name resolution|could not (translate|resolve)|no such host|bad address|EAI_AGAIN|ENOTFOUND|UnknownHost|lookup \S+ on |no servers could be reached|name or service not known|resolving timed out").is_match(line)
+    pattern!(r"(?i)name resolution|could not (translate|resolve)|no such host|bad address|EAI_AGAIN|ENOTFOUND|UnknownHost|lookup \S+ on |no servers could be reached|name or service not known|resolving timed out|name resolver error|produced zero addresses|DNS resolution failed|NameResolutionError|UnresolvedAddress").is_match(line)
 }
 
 /// A bare "timed out" is not enough: a slow query says that over a connection that works.

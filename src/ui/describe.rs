@@ -144,7 +144,9 @@ pub fn verdict(report: &Report) -> String {
             format!("{tally} A second diagnosis finds no fault, but could not look everywhere.")
         }
         (Exit::FaultsRemain, true) => format!("{tally} The repair is not complete."),
-        (_, true) => format!("{tally} The run stopped."),
+        (_, true) => {
+            format!("{tally} The run stopped, and a step that failed may have written all the same.")
+        }
         (Exit::Clean, false) if warned => "No fault found; see the warnings.".to_owned(),
         (Exit::Clean, false) => "No fault found.".to_owned(),
         (Exit::Blind, false) => {

@@ -122,8 +122,13 @@ fn has_given_up(scene: &Scene, case: &Case) -> Option<Finding> {
     let (_, last) = log.last()?;
     let is_the_end =
         pattern!(r"\b(CRITICAL|FATAL)\b|(?i:(thread|loop|watcher|informer) (has )?(died|exited|crashed))");
+    // A thread of Python or Java ends with its stack trace.
+    let is_of_a_trace =
+        |line: &str| pattern!(r"^(\s|Traceback|Caused by|[\w.$]+(Error|Exception)\b)").is_match(line);
+    let before_the_trace = log.iter().rev().map(|(_, line)| *line).find(|line| !is_of_a_trace(line));
+    let has_lost_a_thread = before_the_trace.is_some_and(|line| line.starts_with("Exception in thread"));
     let summary = format!("{top} is Ready, and by the end of its log has stopped working");
-    is_the_end.is_match(last).then(|| {
+    (is_the_end.is_match(last) || has_lost_a_thread).then(|| {
         Finding::fault("operator", top.reference(), summary)
             .evidence([format!("{} logs: {}", pod.name(), excerpt(last))])
             .advice("Repair what the log names, and replace its Pod.")

@@ -81,6 +81,14 @@ pub(super) fn generations(survey: &Survey, plan: &mut Plan, objects: &[&Object])
         let is_overdue = waited.is_some_and(|it| it > OPERATOR_PATIENCE)
             || operator.is_some()
             || (later.is_some() && object.kind.is_built_in());
+        // An operator takes up most changes in seconds, and one whose loop has died looks no different.
+        if !is_overdue && later.is_some() {
+            let reason = "its status did not move during the watch; run this again in a few minutes";
+            survey
+                .scene
+                .view
+                .cannot_see(format!("tell whether the last change to {object} is taken up"), reason.into());
+        }
         let since = waited.map_or(String::new(), |it| format!(", written {} ago", age(it)));
         let line = format!("{object} is at generation {generation}{since}; its status is of {seen}");
         behind

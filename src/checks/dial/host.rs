@@ -127,6 +127,7 @@ pub fn no_service<'a>(
             .push(format!("{} is there, so it may be its Service that is missing.", namesake.workload.id));
     }
     if let Some(meant) = candidates.iter().find(|service| is_meant(service)) {
+        flaw.doubts.extend(intent::against_a_call(meant));
         flaw.doubts.extend(rival(scene, case, site, meant, &candidates, &own_names));
         flaw.doubts.extend(is_another_server(scene, name, meant));
         flaw.doubts.extend(of_another_application(scene, case, meant));

@@ -13,9 +13,9 @@ use crate::checks::scene::latest_lines;
 use crate::checks::{Scene, caution, network_errors, replaceable};
 use crate::plan::redact::names_a_secret;
 use crate::plan::{Finding, Op, Plan, Step, Work};
-use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, POD};
+use crate::systems::kubernetes::kinds::{DISRUPTION_BUDGET, POD, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
-use crate::systems::kubernetes::{Json, Object, pod, stage};
+use crate::systems::kubernetes::{Json, Object, intent, pod, stage};
 use crate::words::{count, pattern, sample};
 
 /// `against` holds what the readers of the victims' sources say about those.
@@ -36,6 +36,7 @@ pub fn plan<'a>(
     doubts.extend(comes_along(scene, survey, options));
     doubts.extend(may_be_starting(scene, survey));
     doubts.extend(of_another_stage(scene, survey));
+    doubts.extend(leads_to_a_parked_service(scene, survey));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
     let mut finding = Finding::fault("restart", id.clone(), summary(survey))
         .objects(survey.victims.iter().map(|pod| pod.reference()))
@@ -302,6 +303,28 @@ fn of_another_stage<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<St
         [of_source, of_value].into_iter().any(|named| named.is_some() && stage::differ(*own, named))
     })?;
     Some(format!("The current {} seems to be for another environment", difference.name))
+}
+
+/// A value that no Pod has worked with may lead to a Service that is not to be called.
+fn leads_to_a_parked_service<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
+    if scene.view.is_scan() || survey.agreeing().into_iter().any(pod::is_ready) {
+        return None;
+    }
+    let reads = scene.view.track();
+    for service in scene.view.if_recorded(|| scene.list(SERVICE)).unwrap_or_default() {
+        let Some(doubt) = intent::against_a_call(service) else { continue };
+        for (_, difference) in survey.differences() {
+            if network_errors::names_any(&difference.configured, &[service.name()]) {
+                return Some(format!(
+                    "The current {} leads to {service}. {}",
+                    difference.name,
+                    doubt.trim_end_matches('.')
+                ));
+            }
+        }
+    }
+    (!reads.unanswered().is_empty())
+        .then(|| "The Services that the current values may lead to could not be read".into())
 }
 
 /// A key that was added after Pods that work had started may be for another reader, or for the next release.

@@ -4,8 +4,8 @@
 use std::net::IpAddr;
 
 use super::sockets;
-use crate::checks::calls::Site;
-use crate::checks::mend::{Fix, Flaw, Swap};
+use crate::checks::calls::{Role, Site};
+use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::Basis;
 use crate::checks::{Scene, dial, network_errors};
 use crate::plan::Finding;
@@ -36,10 +36,38 @@ pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, containe
         (network_errors::is_dns_failure(line) || no_address.is_match(line))
             && network_errors::names_any(line, &[&site.host])
     };
-    let line = log.lines().rfind(is_about_it)?;
+    let Some(line) = log.lines().rfind(is_about_it) else {
+        note_unknown_host(scene, index, site);
+        return None;
+    };
     let mut flaw = dial::no_service(scene, index, &workload.id.to_string(), site, container)?;
     flaw.finding.evidence.push(format!("{} logs: {}", pod.name(), excerpt(line)));
     Some(flaw)
+}
+
+/// Clients have many words for a name that does not resolve, and some have none. So the variable is not taken to be
+/// unused if its workload keeps failing, or if it misspells a Service that has its port.
+fn note_unknown_host<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>) {
+    let is_in_a_variable =
+        site.host_spots.iter().any(|(setting, _)| matches!(setting.role, Role::Variable(_)));
+    let Some(port) = site.port.filter(|_| is_in_a_variable && !scene.view.is_scan()) else { return };
+    let (case, host) = (&scene.cases[index], &site.host);
+    let name = host.split('.').next().unwrap_or_default();
+    let is_misspelt = |service: &&Object| {
+        names::is_misspelling(name, service.name()) && dial::ports(service).contains(&port)
+    };
+    let may_be_about_it =
+        |line: &str| network_errors::is_failed_work(line) || network_errors::is_failure(line);
+    let sign = match scene.list(SERVICE).unwrap_or_default().iter().find(is_misspelt) {
+        Some(service) => Some(format!("it may be meant for {service}")),
+        None => scene.ongoing_failure(case, None, |line| {
+            may_be_about_it(line) && !network_errors::names_an_address(line)
+        }),
+    };
+    if let Some(sign) = sign {
+        let what = format!("tell whether {} calls {host}:{port}", case.workload.id);
+        scene.view.cannot_see(what, format!("no Service has that name, and {sign}"));
+    }
 }
 
 /// A StatefulSet's Pods have names only under the Service of its `serviceName`. Many do without, so this is a fault

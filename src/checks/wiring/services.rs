@@ -164,7 +164,13 @@ pub(super) fn none_ready<'a>(scene: &Scene<'a>, service: &Object, behind: &[usiz
     if cases.clone().any(|case| case.workload.active_pods().any(pod::is_ready)) {
         return None;
     }
-    let case = cases.find(|case| case.problem().is_some() || case.refusal.is_some())?;
+    let Some(case) = cases.clone().find(|case| case.problem().is_some() || case.refusal.is_some()) else {
+        if let Some(pod) = cases.find_map(|case| starts_with_failing_probes(scene, case)) {
+            let reason = format!("{pod} is new, and fails its readiness probe so far; run this again");
+            scene.view.cannot_see(format!("tell whether {service} gets a Ready Pod"), reason);
+        }
+        return None;
+    };
     let finding = Finding::fault("endpoints", service.reference(), format!("{service} has no Ready Pod"))
         .evidence(case.failing.first().map(|(pod, problem)| format!("{}: {}", pod.name(), problem.detail)))
         .evidence(case.refusal.map(excerpt))
@@ -174,6 +180,15 @@ pub(super) fn none_ready<'a>(scene: &Scene<'a>, service: &Object, behind: &[usiz
             case.workload.id, scene.namespace
         ));
     Some(Flaw::new(finding, None))
+}
+
+/// A Pod within its grace whose readiness probe has failed several times. A startup probe would hold that one back.
+fn starts_with_failing_probes<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<&'a Object> {
+    let keeps_failing = |event: &&Object| {
+        event.text("message").starts_with("Readiness probe failed") && event.int("count") >= Some(3)
+    };
+    let mut starting = case.failing.iter().map(|(pod, _)| *pod);
+    starting.find(|pod| scene.events_of(pod).iter().any(keeps_failing))
 }
 
 /// A Service of another namespace that has no Ready Pod, if the case at `index` logs that it calls it in vain.

@@ -124,6 +124,11 @@ pub fn held_back(workload: &Object) -> Option<String> {
     None
 }
 
+/// The doubt for a repair that sends new callers to this Service.
+pub fn against_a_call(service: &Object) -> Option<String> {
+    stated(service).or_else(|| held_back(service))
+}
+
 /// The keys of labels and annotations that tools write, or that only say what an object is and whose.
 pub fn is_routine(key: &str) -> bool {
     let of_a_tool = pattern!(
