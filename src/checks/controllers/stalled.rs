@@ -20,11 +20,17 @@ const FAR_TOO_LONG: SignedDuration = SignedDuration::from_hours(2);
 fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     let reason = condition.text("reason");
     let has_failed =
-        pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired|unsupported|reject|refus|unable|cannot")
+        pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired|unsupported|reject|refus|unable|cannot|exhaust|exceeded|gave.?up|backoff")
             .is_match(reason)
             && !pattern!("^No[A-Z]|(?i)failover").is_match(reason);
     let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive")
         .is_match(reason);
+    let tells_of_a_failure =
+        pattern!(r"(?i)^(error|failed|unable|cannot|could not)\b|\b(failed to|gave up|giving up)\b")
+            .is_match(condition.text("message"));
+    // Under such a type, `False` is the good news.
+    let names_a_problem =
+        |kind| pattern!("Pressure|Limited|Paused|Suspended|Terminal|Pending|ing$").is_match(kind);
     match (condition.text("type"), condition.text("status")) {
         ("Stalled" | "Degraded", "True") | ("Accepted" | "ResolvedRefs" | "Programmed", "False") => true,
         ("Ready" | "Synced" | "Available" | "Healthy", "False" | "Unknown") => {
@@ -45,8 +51,10 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         // AWS's controllers put their own name before each type.
         (kind, "True") if kind.ends_with("Terminal") => true,
         (kind, "False") if kind.ends_with("Synced") => has_failed || (lasted > FAR_TOO_LONG && !is_meant),
-        (kind, "False") if pattern!("Success(ful)?$|^Reconciled$").is_match(kind) => has_failed || !is_meant,
-        (_, "False") => has_failed,
+        (kind, "False") if pattern!("Success(ful)?$|.Succeeded$|Reconciled$").is_match(kind) => {
+            has_failed || !is_meant
+        }
+        (kind, "False") => has_failed || (tells_of_a_failure && !is_meant && !names_a_problem(kind)),
         _ => false,
     }
 }
