@@ -16,6 +16,7 @@ pub mod finalizer;
 pub mod hook;
 pub mod init_chain;
 pub mod inventory;
+mod late_job;
 pub mod leak;
 pub mod ledger;
 pub mod lock;

@@ -6,14 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::late_job::{self, has_a_destructive_command};
 use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
-use crate::systems::destructive::{clears_a_folder, is_destructive};
 use crate::systems::kubernetes::kinds::{
-    CLUSTER_ROLE_BINDING, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING,
-    STATEFUL_SET,
+    CLUSTER_ROLE_BINDING, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING, STATEFUL_SET,
 };
 use crate::systems::kubernetes::{Json, Object, container, intent, references, stage, workload};
 use crate::words::pattern;
@@ -56,17 +55,10 @@ impl<'a> Peers<'a> {
             .then(|| format!("It is for {id}, which could not be read."))
     }
 
-    /// The doubt about letting a Job start. What it was made for may no longer hold.
+    /// The doubt about letting the workload start, if it is a Job.
     pub fn against_a_start(&self, view: &View, id: &ObjectRef) -> Option<String> {
         let job = self.workloads.get(id).filter(|job| job.kind == JOB && !workload::job_is_finished(job))?;
-        let reads = view.track();
-        is_called_off(view, job)
-            .or_else(|| destroys_data(view, job))
-            .or_else(|| takes_something_down(view, job))
-            .or_else(|| makes_up_data(job))
-            .or_else(|| writes_to_people(job))
-            .or_else(|| is_past_its_date(view, job))
-            .or_else(|| repair::unread(&reads.unanswered()))
+        late_job::doubt(view, job)
     }
 
     /// The doubt about making this write for the sake of that workload.
@@ -79,7 +71,9 @@ impl<'a> Peers<'a> {
         if gives_access && let Some(word) = runs_code_of_others(workload) {
             return Some(format!("By the word {word}, {workload} may run what others have written."));
         }
-        if gives_access && let Some(doubt) = self.would_do_harm(view, workload) {
+        if gives_access
+            && let Some(doubt) = is_open_to_anyone(workload).or_else(|| self.would_do_harm(view, workload))
+        {
             return Some(doubt);
         }
         let reads = view.track();
@@ -216,96 +210,25 @@ fn intention_in(line: &str) -> Option<&str> {
     verbs.map(|verb| verb.as_str()).find(|verb| !is_routine.is_match(verb))
 }
 
-/// To suspend a CronJob does not stop the Job that it has made, though that is often what is meant.
-fn is_called_off(view: &View, job: &Object) -> Option<String> {
-    let owner = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name)?;
-    let schedule = view.if_recorded(|| view.get(&CRON_JOB.at(job.namespace(), owner.text("name"))))??;
-    if schedule.is("spec.suspend") {
-        return Some(format!("{schedule} has been suspended since it made {job}."));
-    }
-    intent::held_back(schedule)
-}
-
-fn destroys_data(view: &View, job: &Object) -> Option<String> {
-    let is_named_so = pattern!(
-        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite|revoke|invalidate|deactivate|deprovision|cancel|terminate)\b"
+/// Whoever can reach such a workload gets what it can reach.
+fn is_open_to_anyone(workload: &Object) -> Option<String> {
+    let is_a_console = pattern!(
+        r"(?i)pgweb|adminer|phpmyadmin|pgadmin|cloudbeaver|sqlpad|redis.?(commander|insight)|mongo.?express|kafka.?ui|kafdrop|akhq|\b(db|sql).?(console|admin|ui)\b"
     );
-    if let Some(word) = is_named_so.find(job.name()) {
+    let spec = references::spec(workload);
+    let mut names = container::all(spec).map(|each| each.text("image")).chain([workload.name()]);
+    if let Some(word) = names.find_map(|name| is_a_console.find(name)) {
         return Some(format!(
-            "By the word {} in its name, {job} would destroy data once it runs.",
+            "By the word {}, {workload} is a console, and passes on its access.",
             word.as_str()
         ));
     }
-    has_a_destructive_command(view, job)
-}
-
-/// What its containers may run: their commands, their mounted files and their variables.
-fn scripts(view: &View, workload: &Object) -> Vec<String> {
-    let namespace = workload.namespace().unwrap_or_default();
-    let spec = references::spec(workload);
-    let mut scripts = vec![container::variables(spec).join("\n")];
-    for each in container::all(spec) {
-        scripts.push(container::argv(each).join(" "));
-        let files = view.if_recorded(|| container::files(view, namespace, spec, each));
-        scripts.extend(files.iter().map(|file| file.text.to_owned()));
-    }
-    scripts
-}
-
-fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
-    // Many servers clear a cache or a lock file as they start.
-    let destroys =
-        |script: &String| is_destructive(script) || (workload.kind == JOB && clears_a_folder(script));
-    scripts(view, workload)
-        .iter()
-        .any(destroys)
-        .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
-}
-
-/// Such a Job was meant for its hour, which may be over.
-fn takes_something_down(view: &View, job: &Object) -> Option<String> {
-    let stops = pattern!(
-        r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback"
+    let has_no_login = pattern!(
+        r"(?i)^(\w*(AUTH|LOGIN)(\w*_(ENABLED?|REQUIRED|MODE|TYPE))?=(false|no|off|0|none|disabled)|\w*((DISABLE|SKIP|NO)_?(AUTH|LOGIN)|(AUTH|LOGIN)\w*_DISABLED|ANONYMOUS)\w*=(true|yes|on|1))$"
     );
-    scripts(view, job).iter().any(|script| stops.is_match(script)).then(|| {
-        format!("By its command, variables or files, {job} would scale or stop something once it runs.")
-    })
-}
-
-fn makes_up_data(job: &Object) -> Option<String> {
-    let word = pattern!(r"\b(demo|dummy|fake|mock|sample|fixtures?|test-?data)\b").find(job.name())?.as_str();
-    let is_its_own = !job.namespace().unwrap_or_default().contains(word);
-    is_its_own.then(|| format!("By the word {word} in its name, {job} may put made-up data among the real."))
-}
-
-fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
-    let ends = pattern!(
-        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at)[= ]([0-9]{4}-[0-9]{2}-[0-9]{2})"
-    );
-    let spec = references::spec(job);
-    let commands = container::all(spec).map(|each| container::argv(each).join(" "));
-    for setting in container::variables(spec).into_iter().chain(commands) {
-        let Some(found) = ends.captures(&setting) else { continue };
-        let end_of_day = format!("{}T23:59:59Z", &found[2]).parse();
-        if end_of_day.is_ok_and(|time| view.since(time).is_positive()) {
-            return Some(format!(
-                "By its {}, {job} was for {}, and may be out of date.",
-                &found[1], &found[2]
-            ));
-        }
-    }
-    None
-}
-
-fn writes_to_people(job: &Object) -> Option<String> {
-    let word = pattern!(
-        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
-    )
-    .find(job.name())?;
-    Some(format!(
-        "By the word {} in its name, {job} sends what cannot be taken back, and may be out of date.",
-        word.as_str()
-    ))
+    let variables = container::variables(spec);
+    let (name, _) = variables.iter().find(|variable| has_no_login.is_match(variable))?.split_once('=')?;
+    Some(format!("By its {name}, {workload} asks for no login, and may pass on its access to anyone."))
 }
 
 /// A manifest may have been applied to the wrong namespace, or with another environment's values.

@@ -159,7 +159,36 @@ pub fn wrong_port<'a>(
     let doubt = if is_forwarded { None } else { wants_tls(scene.cases[case].workload.spec(), target) };
     let doubt = doubt.or_else(|| may_be_no_address(site));
     let doubt = if is_forwarded { doubt } else { doubt.or_else(|| server_speaks_of(scene, target, port)) };
+    let doubt =
+        if is_forwarded { doubt } else { doubt.or_else(|| speaks_another_protocol(scene, case, target)) };
     Some(Flaw::new(finding, Some(case)).fixes(port, fixes).doubts(doubt).rests_on(&reads))
+}
+
+/// An address seldom says which protocol it is for. The client's errors may, and then the Service has to say so too.
+fn speaks_another_protocol(scene: &Scene, case: usize, service: &Object) -> Option<String> {
+    if scene.view.is_scan() {
+        return None;
+    }
+    let entries = service.items("spec.ports").iter();
+    let offered =
+        join(entries.flat_map(|entry| [entry.text("name"), entry.text("appProtocol"), service.name()]), " ");
+    for (protocol, sign) in [
+        (
+            "grpc",
+            pattern!(r"(?i)grpc|rpc error|\b14 UNAVAILABLE\b|StatusRuntimeException|StatusCode\.UNAVAILABLE"),
+        ),
+        ("thrift", pattern!("(?i)thrift|TTransport")),
+        ("ws", pattern!("(?i)websocket")),
+        ("mqtt", pattern!("(?i)mqtt")),
+        ("jmx", pattern!(r"(?i)\b(jmx|rmi)\b")),
+    ] {
+        if !offered.contains(protocol)
+            && let Some(line) = scene.complaint(&scene.cases[case], |line| sign.is_match(line))
+        {
+            return Some(format!("No port of {service} is named for {protocol}, and {line}."));
+        }
+    }
+    None
 }
 
 /// A server that names the port has a use for it, which may only be turned off.

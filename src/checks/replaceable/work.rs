@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::checks::scene::latest_lines;
 use crate::checks::{caution, network_errors};
 use crate::systems::View;
+use crate::systems::destructive::is_destructive;
 use crate::systems::kubernetes::intent::is_routine;
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::references::{self, Reference};
@@ -16,7 +17,7 @@ use crate::words::pattern;
 /// The logs of this many Pods speak for a workload.
 const PODS_READ: usize = 3;
 
-/// What shows that these Pods hold something that a new Pod of the `template` would not have.
+/// What shows that these Pods hold something that a new Pod of the `template` would not have, or would undo.
 pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<String> {
     let running: Vec<&Object> =
         pods.iter().copied().filter(|pod| pod.text("status.phase") == "Running").collect();
@@ -49,6 +50,13 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
             "By its command, container {} has state that ends with its Pod.",
             each.text("name")
         ));
+    }
+    let spec = template.at("spec");
+    let mut commands = container::all(spec).map(|each| container::argv(each).join(" "));
+    if commands.any(|command| is_destructive(&command))
+        || is_destructive(&container::variables(spec).join("\n"))
+    {
+        return Some("By its command or its variables, each new Pod destroys data as it starts.".into());
     }
     let pod = one_that_logs(view, template, pods, tells_of_work_in_hand)?;
     Some(format!("By the end of its log, {pod} may be in the middle of something."))

@@ -1,0 +1,125 @@
+//! What speaks against letting a Job start that has been held up. What it was made for may no longer hold.
+
+use super::repair;
+use crate::systems::View;
+use crate::systems::destructive::{clears_a_folder, is_destructive};
+use crate::systems::kubernetes::kinds::{CRON_JOB, JOB};
+use crate::systems::kubernetes::{Json, Object, container, intent, references};
+use crate::words::pattern;
+
+pub fn doubt(view: &View, job: &Object) -> Option<String> {
+    let reads = view.track();
+    is_called_off(view, job)
+        .or_else(|| destroys_data(view, job))
+        .or_else(|| takes_something_down(view, job))
+        .or_else(|| deploys_something(view, job))
+        .or_else(|| makes_up_data(job))
+        .or_else(|| writes_to_people(job))
+        .or_else(|| is_past_its_date(view, job))
+        .or_else(|| repair::unread(&reads.unanswered()))
+}
+
+/// To suspend a CronJob does not stop the Job that it has made, though that is often what is meant.
+fn is_called_off(view: &View, job: &Object) -> Option<String> {
+    let owner = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name)?;
+    let schedule = view.if_recorded(|| view.get(&CRON_JOB.at(job.namespace(), owner.text("name"))))??;
+    if schedule.is("spec.suspend") {
+        return Some(format!("{schedule} has been suspended since it made {job}."));
+    }
+    intent::held_back(schedule)
+}
+
+fn destroys_data(view: &View, job: &Object) -> Option<String> {
+    let is_named_so = pattern!(
+        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|downgrade|revert|decommission|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite|revoke|invalidate|deactivate|deprovision|cancel|terminate)\b"
+    );
+    if let Some(word) = is_named_so.find(job.name()) {
+        return Some(format!(
+            "By the word {} in its name, {job} would destroy data once it runs.",
+            word.as_str()
+        ));
+    }
+    has_a_destructive_command(view, job)
+}
+
+/// What its containers may run: their commands, their mounted files and their variables.
+fn scripts(view: &View, workload: &Object) -> Vec<String> {
+    let namespace = workload.namespace().unwrap_or_default();
+    let spec = references::spec(workload);
+    let mut scripts = vec![container::variables(spec).join("\n")];
+    for each in container::all(spec) {
+        scripts.push(container::argv(each).join(" "));
+        let files = view.if_recorded(|| container::files(view, namespace, spec, each));
+        scripts.extend(files.iter().map(|file| file.text.to_owned()));
+    }
+    scripts
+}
+
+pub fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
+    // Many servers clear a cache or a lock file as they start.
+    let destroys =
+        |script: &String| is_destructive(script) || (workload.kind == JOB && clears_a_folder(script));
+    scripts(view, workload)
+        .iter()
+        .any(destroys)
+        .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
+}
+
+/// Such a Job was meant for its hour, which may be over.
+fn takes_something_down(view: &View, job: &Object) -> Option<String> {
+    let stops = pattern!(
+        r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback"
+    );
+    scripts(view, job).iter().any(|script| stops.is_match(script)).then(|| {
+        format!("By its command, variables or files, {job} would scale or stop something once it runs.")
+    })
+}
+
+/// What it would put in place may have been overtaken while it waited.
+fn deploys_something(view: &View, job: &Object) -> Option<String> {
+    let deploys = pattern!(
+        r"(?x) \b(kubectl|oc)\b[^\n;&|]*\ (apply|create|replace|patch|set|edit|label|annotate|exec)\b
+        | \bhelm(file)?\ (upgrade|install|apply|sync) | \b(terraform|tofu|terragrunt|pulumi)\b[^\n;&|]*\ (apply|up)\b
+        | \bargocd\ app\ | \bflux\ (reconcile|resume|suspend) | \bansible-playbook\b | \bgit\ push\b | \b(cdk|serverless|sam)\ deploy\b
+        | \b(rclone|s3|gsutil)\ (sync|rsync)\b | -X\ ?(PATCH|PUT)\b.*/apis?/"
+    );
+    scripts(view, job).iter().any(|script| deploys.is_match(script)).then(|| {
+        format!("By its command, variables or files, {job} deploys something, which may be out of date.")
+    })
+}
+
+fn makes_up_data(job: &Object) -> Option<String> {
+    let word = pattern!(r"\b(demo|dummy|fake|mock|sample|fixtures?|test-?data)\b").find(job.name())?.as_str();
+    let is_its_own = !job.namespace().unwrap_or_default().contains(word);
+    is_its_own.then(|| format!("By the word {word} in its name, {job} may put made-up data among the real."))
+}
+
+fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
+    let ends = pattern!(
+        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at)[= ]([0-9]{4}-[0-9]{2}-[0-9]{2})"
+    );
+    let spec = references::spec(job);
+    let commands = container::all(spec).map(|each| container::argv(each).join(" "));
+    for setting in container::variables(spec).into_iter().chain(commands) {
+        let Some(found) = ends.captures(&setting) else { continue };
+        let end_of_day = format!("{}T23:59:59Z", &found[2]).parse();
+        if end_of_day.is_ok_and(|time| view.since(time).is_positive()) {
+            return Some(format!(
+                "By its {}, {job} was for {}, and may be out of date.",
+                &found[1], &found[2]
+            ));
+        }
+    }
+    None
+}
+
+fn writes_to_people(job: &Object) -> Option<String> {
+    let word = pattern!(
+        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
+    )
+    .find(job.name())?;
+    Some(format!(
+        "By the word {} in its name, {job} sends what cannot be taken back, and may be out of date.",
+        word.as_str()
+    ))
+}
