@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::hook::Hook;
 use super::samples::NAME;
 use crate::plan::{Address, Kind};
 use crate::systems::kubernetes::kinds::{
-    self, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, POD, SECRET, SERVICE, STATEFUL_SET,
+    self, AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, NETWORK_POLICY, POD, SECRET, SERVICE,
+    STATEFUL_SET,
 };
 use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
@@ -20,8 +21,7 @@ const MOST_OF_A_KIND: usize = 8;
 /// Each with the words that name it in a sentence.
 pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
     let mut trials = Vec::new();
-    let ingress = kinds::guess("networking.k8s.io/v1", "Ingress");
-    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, SERVICE, ingress] {
+    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, SERVICE, ingress()] {
         for object in gated(view, hook, &kind, ("UPDATE", &kind.resource()), Object::labels) {
             trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
         }
@@ -29,12 +29,7 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
     for object in [CONFIG_MAP, SECRET].iter().flat_map(|kind| largest(view, hook, kind)) {
         trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
     }
-    let new_template = json!({"spec": {"template": {"metadata": {"annotations": {NAME: "true"}}}}});
-    for (kind, part, patch) in [
-        (CONFIG_MAP, "data", json!({"data": {NAME: "true"}})),
-        (SECRET, "data", json!({"stringData": {NAME: "true"}})),
-        (DEPLOYMENT, "template", new_template),
-    ] {
+    for (kind, part, patch) in changes() {
         let mut changeable = nearby(view, hook, &kind);
         changeable.retain(|object| !object.is("immutable"));
         changeable.sort_by_key(|object| object.last_written());
@@ -74,6 +69,30 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
         ));
     }
     trials
+}
+
+/// For each kind, a part of it and a patch to that. A backend may look closer only at what has changed.
+fn changes() -> Vec<(Kind, &'static str, Value)> {
+    let mark = json!({NAME: "true"});
+    let template = json!({"spec": {"template": {"metadata": {"annotations": mark}}}});
+    let backend = json!({"service": {"name": NAME, "port": {"name": null, "number": 80}}});
+    vec![
+        (CONFIG_MAP, "data", json!({"data": mark})),
+        (SECRET, "data", json!({"stringData": mark})),
+        (DEPLOYMENT, "template", template.clone()),
+        (STATEFUL_SET, "template", template.clone()),
+        (DAEMON_SET, "template", template.clone()),
+        (CRON_JOB, "spec", json!({"spec": {"schedule": "@yearly", "jobTemplate": template}})),
+        (SERVICE, "selector", json!({"spec": {"selector": mark}})),
+        (ingress(), "spec", json!({"spec": {"defaultBackend": backend}})),
+        (NETWORK_POLICY, "selector", json!({"spec": {"podSelector": {"matchLabels": mark}}})),
+        (AUTOSCALER, "spec", json!({"spec": {"minReplicas": 1, "maxReplicas": 1}})),
+        (POD, "labels", json!({"metadata": {"labels": mark}})),
+    ]
+}
+
+fn ingress() -> Kind {
+    kinds::guess("networking.k8s.io/v1", "Ingress")
 }
 
 /// A backend, or a proxy before it, may have a limit on the size of a review. Few objects are larger than
