@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::kubernetes::kinds::{CONFIG_MAP, CRON_JOB, DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET};
+use super::kubernetes::kinds::{CONFIG_MAP, CRON_JOB, DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET, VOLUME};
 use super::kubernetes::{Json, Object, Objects};
 use super::{Answer, Request, Snapshot};
 
@@ -56,9 +56,10 @@ impl Snapshot {
     }
 }
 
-/// In the namespace, or in none. The list of Namespaces names them all, and so says nothing.
+/// In the namespace, or in none. The lists of Namespaces and of volumes name nearly all, and so say nothing.
 fn is_around(object: &Object, home: &str) -> bool {
-    object.kind != NAMESPACE && object.namespace().is_none_or(|namespace| namespace == home)
+    ![NAMESPACE, VOLUME].contains(&object.kind)
+        && object.namespace().is_none_or(|namespace| namespace == home)
 }
 
 /// Kubernetes' own bindings for that group only let an account find out about the cluster.

@@ -13,13 +13,10 @@ const SHORTEST_KEY: usize = 12;
 
 /// The forms that a value takes in a longer text: in base64 or base32, in another case, and escaped for JSON, HTML or a form.
 pub fn encodings(value: &str) -> BTreeSet<String> {
-    // The characters at the ends of base64 also depend on its neighbours, and are left out.
-    let at = |offset: usize| {
-        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
-        let core = &encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6];
-        [core.to_owned(), core.replace('+', "-").replace('/', "_")]
-    };
-    let mut forms: BTreeSet<String> = (0..3).flat_map(at).collect();
+    let mut forms = in_base64(value.as_bytes());
+    // PowerShell and .NET encode their text as UTF-16 first.
+    let wide: Vec<u8> = value.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    forms.extend(in_base64(&wide));
     if value.contains(|letter: char| !letter.is_ascii_alphanumeric()) {
         let quoted = Value::from(value).to_string();
         let json = &quoted[1..quoted.len() - 1];
@@ -46,6 +43,17 @@ pub fn encodings(value: &str) -> BTreeSet<String> {
         }
     }
     forms.remove(value);
+    forms
+}
+
+/// At each of the three offsets. The characters at the ends also depend on the neighbours, and are left out.
+fn in_base64(bytes: &[u8]) -> BTreeSet<String> {
+    let mut forms = BTreeSet::new();
+    for offset in 0..3 {
+        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], bytes].concat());
+        let core = &encoded[(offset * 8).div_ceil(6)..(offset + bytes.len()) * 8 / 6];
+        forms.extend([core.to_owned(), core.replace('+', "-").replace('/', "_")]);
+    }
     forms
 }
 

@@ -205,3 +205,14 @@ fn digits_in_many_groups_are_masked_and_a_date_is_not() {
         assert_eq!(redactor.text(kept), kept);
     }
 }
+
+#[test]
+fn a_secret_is_found_in_a_command_that_powershell_has_encoded() {
+    use base64::Engine;
+    for lead in ["", "a", "ab"] {
+        let command = format!("{lead} login walnut-harbour now");
+        let wide: Vec<u8> = command.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let encoded = base64::engine::general_purpose::STANDARD.encode(wide);
+        assert!(encodings("walnut-harbour").iter().any(|form| encoded.contains(form)), "{lead}");
+    }
+}
