@@ -12,10 +12,10 @@ use crate::checks::network_errors;
 use crate::checks::scene::{PODS_HEARD, latest_lines};
 use crate::plan::Edit;
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::{CRON_JOB, POD};
+use crate::systems::kubernetes::kinds::{CRON_JOB, POD, ROLE_BINDING};
 use crate::systems::kubernetes::syncers::Tool;
 use crate::systems::kubernetes::watch::{Seen, is_by_hand};
-use crate::systems::kubernetes::{Json, Object, container, diff, pod, references, selector};
+use crate::systems::kubernetes::{Json, Object, container, diff, pod, rbac, references, selector};
 use crate::words::{age, pattern, seconds};
 
 /// How long a change must stand beside a workload that runs all the time, unless it sleeps for longer.
@@ -105,13 +105,16 @@ impl Traces<'_, '_> {
                 || (may_pick_any && works_there(target))
                 || words.iter().any(|word| word == target.name())
                 || (self.is_named && logs_of(self.view, workload, target))
+                || (self.is_named
+                    && runs_an_unread_program(self.view, workload)
+                    && is_bound_beside(self.view, workload, target))
         };
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
         let next = period.map_or("Watch across its next run".to_owned(), longer_watch);
         Some((
             target,
             format!(
-                "its command, settings or log name the object or may select it, and it writes {}. {next}",
+                "its command, settings or log name the object, or its program may select it, and it writes {}. {next}",
                 writer.when
             ),
         ))
@@ -200,6 +203,24 @@ impl Traces<'_, '_> {
         );
         Some((format!("field manager {manager}"), sign))
     }
+}
+
+/// Whether a container runs its image's own entry point, or a file that is not mounted from a ConfigMap.
+fn runs_an_unread_program(view: &View, workload: &Object) -> bool {
+    let spec = references::spec(workload);
+    let runs_a_file = pattern!(r"^((\S*/)?(sh|bash|python3?|node|ruby) +)?\.?/\S+( +--\S+)*$");
+    spec.items("containers").iter().any(|each| {
+        let command = container::argv(each).join(" ");
+        let files = container::files(view, workload.namespace().unwrap_or_default(), spec, each);
+        command.is_empty() || (runs_a_file.is_match(&command) && container::scripts(&files, each).is_empty())
+    })
+}
+
+/// Whoever gave an account its rights in this very namespace had a use for them here.
+fn is_bound_beside(view: &View, workload: &Object, target: &Object) -> bool {
+    let account = rbac::account_of(workload.namespace().unwrap_or_default(), references::spec(workload));
+    let bindings = target.namespace().and_then(|namespace| view.list(ROLE_BINDING, namespace));
+    bindings.unwrap_or_default().iter().any(|binding| rbac::subjects_of(binding).contains(&account))
 }
 
 /// A program that is built into its image says what it writes only in its log.
