@@ -76,6 +76,11 @@ impl<'a> Peers<'a> {
         {
             return Some(doubt);
         }
+        if [ROLE_BINDING, CLUSTER_ROLE_BINDING].contains(&write.target.kind)
+            && let Some(doubt) = self.would_fight_its_twin(view, workload)
+        {
+            return Some(doubt);
+        }
         let reads = view.track();
         if let Some(doubt) =
             has_a_destructive_command(view, workload).or_else(|| repair::unread(&reads.unanswered()))
@@ -142,6 +147,35 @@ impl<'a> Peers<'a> {
             }
         }
         None
+    }
+
+    /// A second copy of a controller is often given too few rights on purpose.
+    fn would_fight_its_twin(&self, view: &View, workload: &Object) -> Option<String> {
+        let spec = references::spec(workload);
+        let program = |spec: &Value| -> Vec<String> {
+            let containers = spec.items("containers").iter();
+            containers
+                .map(|each| format!("{} {}", each.text("image"), container::argv(each).join(" ")))
+                .collect()
+        };
+        let is_its_twin = |other: &&Object| {
+            let theirs = references::spec(other);
+            other.namespace() == workload.namespace()
+                && self.pods.contains_key(&other.reference())
+                && !["", "default", spec.text("serviceAccountName")]
+                    .contains(&theirs.text("serviceAccountName"))
+                && program(theirs) == program(spec)
+        };
+        let twin = self.workloads.values().copied().find(is_its_twin)?;
+        let pod = self.pods.get(&workload.reference())?;
+        let reads = view.track();
+        let is_a_refused_write = pattern!("cannot (create|update|patch|delete)");
+        if latest_lines(view, pod, pod.at("spec")).any(|line| is_a_refused_write.is_match(line)) {
+            return Some(format!(
+                "{twin} runs the same program as {workload}, and the two may undo each other's writes."
+            ));
+        }
+        repair::unread(&reads.unanswered())
     }
 
     /// Two clients under one slot or ID take each other's messages, or keep throwing each other out.

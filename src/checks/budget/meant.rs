@@ -91,6 +91,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     }
     doubts.extend(replaceable::waits_in_vain(scene, top));
     doubts.extend(replaceable::shares_a_bad_input(scene, case));
+    doubts.extend(replaceable::shares_a_lost_image(scene, case));
     doubts.extend(replaceable::has_an_untried_input(scene, case));
     doubts.extend(replaceable::takes_on_jobs(top, template));
     doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));

@@ -86,7 +86,13 @@ fn not_on_a_list(case: &Case, need: &Need, isolating: &[&Policy], policies: &Pol
 
 fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
     let (Peer::Pod { labels, namespace_labels, .. }, _) = need.probes.first()? else { return None };
-    if let Some(key) = intent::dividing_label(&case.workload.labels(), labels) {
+    let own = case.workload.all_labels();
+    let is_anothers = |key: &&str| {
+        pattern!("(team|squad|owner|part-of)$").is_match(key)
+            && labels.get(key).is_some_and(|theirs| *theirs != own[key])
+    };
+    if let Some(key) = intent::dividing_label(&own, labels).or_else(|| own.keys().copied().find(is_anothers))
+    {
         return Some(format!(
             "{} and the Pods of {} differ in the label {key}.",
             case.workload.id, need.what

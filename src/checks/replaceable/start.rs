@@ -59,6 +59,27 @@ pub fn shares_a_bad_input(scene: &Scene, case: &Case) -> Option<String> {
     None
 }
 
+/// The Pods that run may have their image only from their Node's cache.
+pub fn shares_a_lost_image(scene: &Scene, case: &Case) -> Option<String> {
+    let is_its_own = |image: &str| container::all(case.workload.spec()).any(|each| each["image"] == image);
+    for (pod, _) in scene.cases.iter().flat_map(|other| &other.failing) {
+        for (status, _) in pod::statuses(pod) {
+            let Some(each) = container::all(pod.at("spec")).find(|each| each["name"] == status["name"])
+            else {
+                continue;
+            };
+            let image = each.text("image");
+            if status.text("state.waiting.reason").contains("Image") && is_its_own(image) {
+                return Some(format!(
+                    "{pod} cannot pull {image}, so a new Pod of {} may not either.",
+                    case.workload.id
+                ));
+            }
+        }
+    }
+    None
+}
+
 /// The doubt about a ConfigMap or Secret that no Pod of the case has started with as it is now.
 pub fn has_an_untried_input(scene: &Scene, case: &Case) -> Option<String> {
     let newest = case.workload.active_pods().max_by_key(|pod| pod.created())?;
