@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::kubernetes::kinds::{CONFIG_MAP, CRON_JOB, DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET, VOLUME};
 use super::kubernetes::{Json, Object, Objects};
 use super::{Answer, Request, Snapshot};
+use crate::words::pattern;
 
 impl Snapshot {
     /// A workload stays if its namespace is named by what was asked or found, as by a binding, a webhook or a call.
@@ -19,16 +20,16 @@ impl Snapshot {
         let mut named = BTreeSet::new();
         let mut in_config_maps = BTreeSet::new();
         for (request, answer) in &self.reads {
-            add_words(&json!(request), &mut named);
+            add_namespaces(&json!(request), &mut named);
             if let Answer::Text(log) = answer {
-                named.extend(words(log).map(str::to_lowercase));
+                named.extend(namespaces_in(log));
             }
         }
         for (_, object) in self.objects().filter(|(_, object)| is_around(object, home)) {
             if lets_in_every_account(object) {
                 return trimmed;
             }
-            add_words(object, &mut named);
+            add_namespaces(object, &mut named);
             if object.kind == CONFIG_MAP {
                 add_words(object.at("data"), &mut in_config_maps);
             }
@@ -74,6 +75,25 @@ fn is_named_in(pod: &Object, words: &BTreeSet<String>) -> bool {
     words.contains(name) || name.match_indices('-').any(|(end, _)| words.contains(&name[..end]))
 }
 
+/// The words that stand where a namespace does: in a host, an account's name, a path or a flag. Any word would not do,
+/// since `jobs` and `auth` are in every cluster's roles.
+fn namespaces_in(text: &str) -> impl Iterator<Item = String> {
+    let places = pattern!(r#"(?:\.|serviceaccounts?:|namespaces?[/ =]"?|-n )([a-z0-9][a-z0-9-]*)"#);
+    places.captures_iter(text).map(|found| found[1].to_owned())
+}
+
+fn add_namespaces(value: &Value, all: &mut BTreeSet<String>) {
+    match value {
+        Value::String(text) => all.extend(namespaces_in(text)),
+        Value::Array(items) => items.iter().for_each(|item| add_namespaces(item, all)),
+        Value::Object(fields) => {
+            all.extend(value.opt("namespace").map(str::to_owned));
+            fields.values().for_each(|field| add_namespaces(field, all));
+        }
+        _ => {}
+    }
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-')
 }
@@ -114,7 +134,7 @@ mod tests {
         let metadata = json!({"name": "it", "namespace": "shop"});
         let lock = |holder: &str| json!({"metadata": metadata, "data": {"holder": holder}});
         let binding = |subject: Value| json!({"metadata": metadata, "subjects": [subject]});
-        assert_eq!(kept(CONFIG_MAP, lock("nobody")), ["caller"]);
+        assert_eq!(kept(CONFIG_MAP, lock("the staff")), ["caller"]);
         assert_eq!(kept(CONFIG_MAP, lock("deployment/Deployer_1")), ["deployer-7d9f-x2k", "caller"]);
         let account = json!({"kind": "ServiceAccount", "name": "default", "namespace": "staff"});
         assert_eq!(kept(ROLE_BINDING, binding(account)), ["payroll-0", "caller"]);
