@@ -42,11 +42,14 @@ fn sets_a_password(line: &str) -> bool {
     let settings = pattern!(
         r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access|account|shared.?access).?key|client.?secret|[?&](?:secret|access_token))\\?["'\]]{0,2}(?:\s*(?:=>|[:=|│])\s*|\s{2,}|\t)\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
     );
-    let pairs = pattern!(r#"(?i)(?:auth|login|credentials)\W{0,3}\(['"][^'"]*['"], ?['"]([^'"]+)"#);
-    settings
-        .captures_iter(line)
-        .chain(pairs.captures_iter(line))
-        .any(|setting| is_random_and_unmasked(&setting[1]))
+    // A call or a command as a client's trace prints it: a user and a password, or for `auth` the password alone.
+    let pairs = pattern!(
+        r#"(?i)(?:auth(?:enticate)?|login|credentials)[\\'"]{0,2}(?:[ =:]{0,2}[(\[]|,)[(\[ ]{0,3}b?\\?['"][^'"]*['"], ?b?\\?['"]([^'"\\]+)"#
+    );
+    let alone = pattern!(r#"(?i)\bauth[\\'"]{0,2}(?:[(\[]|,)[(\[ ]{0,3}b?\\?['"]([^'"\\]+)\\?['"] ?[)\]]"#);
+    let command = pattern!(r"\bAUTH (?:[a-z][\w-]* )?([[:alnum:]]{12,})\b");
+    let mut found = [settings, pairs, alone, command].into_iter().flat_map(|form| form.captures_iter(line));
+    found.any(|setting| is_random_and_unmasked(&setting[1]))
 }
 
 fn is_random_and_unmasked(word: &str) -> bool {
