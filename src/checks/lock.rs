@@ -109,6 +109,7 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
             .option("release", "whoever took it has no more use for it", change, Basis::Configured)
             .doubts(meant_to_last(scene, lock, state_key, holder))
             .doubts(still_spoken_of(scene, holder))
+            .doubts(scene.gaps())
             .doubts(backlog::unseen(scene));
         let mut step =
             Step::new("lock", lock.reference(), format!("Release {}", lock.name()), repair.decide())
@@ -186,8 +187,13 @@ fn meant_to_last(scene: &Scene, lock: &Object, state_key: &str, holder: Option<&
     // Work that has failed may leave its lock in place so that nothing starts on what it left.
     let took_it = |case: &&Case| {
         let is_its_holder = holder.is_some_and(|holder| holder.contains(&case.workload.id.name));
-        workload::job_failure(case.workload.top).is_some()
-            && (is_its_holder || is_in_spec(case.workload.spec(), lock))
+        let top = case.workload.top;
+        let has_failed = workload::job_failure(top).is_some() || top.text("status.phase") == "Failed";
+        // A Pod of any workload may be kept after it has failed, as when it was evicted.
+        let has_lost_the_holder = case.workload.pods.iter().any(|pod| {
+            pod.text("status.phase") == "Failed" && holder.is_some_and(|holder| holder.contains(pod.name()))
+        });
+        has_lost_the_holder || (has_failed && (is_its_holder || is_in_spec(case.workload.spec(), lock)))
     };
     if let Some(failed) = scene.cases.iter().find(took_it) {
         return Some(format!("{} has failed, and may have left its work half done.", failed.workload.id));

@@ -91,7 +91,7 @@ fn from_logs(
             }
         }
         for (pod, text) in logs {
-            let is_failing = is_failing && !goes_on_without(text);
+            let is_failing = is_failing && !goes_on_without(text) && !ends_for_something_else(text);
             for (subject, access) in rbac::refusals(text) {
                 // A log can quote anything, so only a Pod's refusals of its own account are sure to be its own.
                 if subject != account {
@@ -145,6 +145,22 @@ fn goes_on_without(log: &str) -> bool {
     let is_no_error = pattern!(r"\b(INFO|DEBUG)\b|(?i)level\W{1,4}(info|debug)");
     let mut refused = log.lines().filter(|line| !rbac::refusals(line).is_empty());
     refused.all(|line| is_no_error.is_match(line) || network_errors::does_without(line))
+}
+
+/// Whether the program got over its last refusal, and then failed in words that have nothing to do with it.
+fn ends_for_something_else(log: &str) -> bool {
+    let lines: Vec<&str> = log.lines().collect();
+    let Some(refusal) = lines.iter().rposition(|line| !rbac::refusals(line).is_empty()) else { return false };
+    let is_fatal = pattern!(r"(?i)\b(fatal|panic)\b");
+    let Some(end) = lines.iter().rposition(|line| is_fatal.is_match(line)).filter(|end| *end > refusal)
+    else {
+        return false;
+    };
+    let is_mild = pattern!(r"\b(INFO|WARN(ING)?)\b|(?i)level\W{1,4}(info|warn)");
+    let follows_from_it = pattern!(
+        r"(?i)forbidden|permission|rbac|access|\b403\b|kube|\bapi\b|cache|sync|list|watch|read|get|load|fetch|lease|leader|giving up|retries|attempts"
+    );
+    lines[refusal..end].iter().any(|line| is_mild.is_match(line)) && !follows_from_it.is_match(lines[end])
 }
 
 fn from_events(scene: &Scene, bound: &BTreeSet<Subject>, all: &mut BTreeMap<Subject, Refused>) {

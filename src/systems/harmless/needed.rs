@@ -11,7 +11,7 @@ use crate::site::Site;
 use crate::systems::destructive::is_destructive;
 use crate::systems::kubernetes::conditions::is_a_reason;
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
-use crate::systems::kubernetes::{Json, Object, container, intent, references};
+use crate::systems::kubernetes::{Json, Object, container, intent, references, stage};
 use crate::systems::{Answer, Request, Snapshot};
 use crate::words::{is_plain, pattern};
 
@@ -151,6 +151,7 @@ impl<'a> Needed<'a> {
         // A whole file may have passwords beside such a setting.
         let is_a_warning =
             !text.contains('\n') && text.len() < 100 && is_destructive(&format!("{}={text}", field.key));
+        let is_a_warning = is_a_warning || stage::is_of_a_branch(field.key, text);
         if is_needed || is_called || is_a_warning { Keep::Words } else { Keep::Settings }
     }
 

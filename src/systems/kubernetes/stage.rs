@@ -11,7 +11,7 @@ const UNCLEAR: &str = "unclear";
 /// The environments that the text has a word for. `prod`, `production` and `live` are all one.
 pub fn all_in(text: &str) -> impl Iterator<Item = &'static str> {
     let word = pattern!(
-        r"\b(prod(uction)?|prd|live|stag(ing|e)?|stg|dev(elopment)?|test(ing)?|qa|uat|preview|pr-[0-9]+|sandbox)\b"
+        r"\b(prod(uction)?|prd|live|stag(ing|e)?|stg|dev(elopment)?|test(ing)?|qa|uat|preview|(pr|mr|review)-?[0-9]+|sandbox)\b"
     );
     word.find_iter(text).map(|word| match word.as_str() {
         "prod" | "production" | "prd" | "live" => "production",
@@ -36,13 +36,24 @@ pub fn is_said_by(key: &str) -> bool {
         .is_match(key)
 }
 
+/// Whether a label or a variable says that the build is of work which has not been merged.
+pub fn is_of_a_branch(key: &str, value: &str) -> bool {
+    let is_of_a_request = pattern!(r"(?i)(^|[/_])(pr|mr|pull.request|merge.request)([-_](number|id|iid))?$");
+    let names_a_branch = pattern!(r"(?i)branch$|ref_name$");
+    (is_of_a_request.is_match(key) && value.parse::<u32>().is_ok())
+        || (names_a_branch.is_match(key)
+            && pattern!("(?i)^(feat(ure)?|wip|spike|experiment|renovate|dependabot)[-/]").is_match(value))
+}
+
 /// What the object itself says, whatever its namespace is for.
 pub fn of(object: &Object) -> Option<&'static str> {
     let labels = object.labels().into_iter().chain(object.map("spec.template.metadata.labels"));
     let variables = container::all(references::spec(object)).flat_map(|each| each.items("env"));
-    let mut settings =
-        labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value"))));
-    let said = settings.find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
+    let settings: Vec<(&str, &str)> =
+        labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value")))).collect();
+    let said = settings.iter().find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
+    let is_unmerged = settings.iter().any(|(key, value)| is_of_a_branch(key, value));
+    let said = said.or(is_unmerged.then_some("preview"));
     match (said, named_in(object.name())) {
         (Some(said), Some(named)) if said != named => Some(UNCLEAR),
         (said, named) => said.or(named),
@@ -82,6 +93,7 @@ mod tests {
             ("orders-db-prod", Some("production")),
             ("smtp.stg.example.com", Some("staging")),
             ("checkout-pr-482", Some("preview")),
+            ("orders-mr-482", Some("preview")),
             ("product-catalog", None),
             ("device-registry", None),
             ("latest", None),
