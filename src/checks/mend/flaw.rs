@@ -73,6 +73,10 @@ impl<'a> Flaw<'a> {
         let mut repair = Repair::new(Motive::Failure, question)
             .flag(format!("--use {}=VALUE", quote(&self.wrong)))
             .doubts(self.doubts.iter().cloned());
+        if self.fixes.iter().all(|fix| fix.basis == Basis::Guess) {
+            repair =
+                repair.doubt("Each option only looks alike, or is all that is left, so each may be wrong.");
+        }
         for (at, fix) in self.fixes.iter().enumerate() {
             repair = repair.option(&fix.value, &fix.label, change(at), fix.basis);
         }
