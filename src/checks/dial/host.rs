@@ -159,6 +159,11 @@ fn is_another_server<'a>(scene: &Scene<'a>, missing: &str, present: &'a Object) 
         if container::literals(server.spec()).any(|text| network_errors::names_any(text, &[missing])) {
             return Some(format!("{} names {missing} too, so that may be another server.", server.id));
         }
+        if !scene.view.is_scan()
+            && let Some(line) = scene.warns_off_clients(&scene.cases[index])
+        {
+            return Some(format!("{} may not be ready for new clients: {line}.", server.id));
+        }
         let follows = pattern!(
             r"(?i)\b(replica|slave|standby|secondary|replicaof|slaveof|primary_conninfo|configsvr|shardsvr)\b"
         );

@@ -320,16 +320,13 @@ fn is_named_for_a_reason(scene: &Scene, policy: &Object) -> Option<String> {
         .then(|| format!("By its name, {policy} may be there for a reason."))
 }
 
-/// Clients are kept from a server while its data is restored or moved.
+/// Clients are kept from a server while its data is restored or moved, or once another has taken its place.
 fn is_being_worked_on(scene: &Scene, need: &Need) -> Option<String> {
     let (Peer::Pod { namespace, labels, .. }, _) = need.probes.first()? else { return None };
     let is_behind_it =
         |case: &&Case| *namespace == scene.namespace && selector::contains(labels, &case.workload.labels());
-    let says_so = pattern!(
-        r"(?i)pg_restore|\b(restoring|resharding|resyncing|importing)\b|(restore|recovery|migration|upgrade|maintenance) (is )?(in progress|mode)"
-    );
     let mut servers = scene.cases.iter().filter(is_behind_it);
-    let line = servers.find_map(|server| scene.lately_logged(server, |line| says_so.is_match(line)))?;
+    let line = servers.find_map(|server| scene.warns_off_clients(server))?;
     Some(format!("{} may not be ready for its clients: {line}.", need.what))
 }
 

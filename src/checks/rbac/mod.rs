@@ -18,9 +18,12 @@ use super::repair::{Basis, Motive, Repair};
 use super::{Draft, Scene, backlog, managers, rebind};
 use crate::error::Result;
 use crate::plan::{Access, Finding, ObjectRef, Step, Subject, Work};
-use crate::systems::kubernetes::kinds::{CLUSTER_ROLE_BINDING, ROLE_BINDING, SERVICE_ACCOUNT};
+use crate::systems::kubernetes::kinds::{
+    CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, ROLE_BINDING, SERVICE_ACCOUNT,
+    STATEFUL_SET,
+};
 use crate::systems::kubernetes::rbac::{self, Rights};
-use crate::systems::kubernetes::{Object, quota};
+use crate::systems::kubernetes::{Object, intent, quota};
 use crate::words::{join, quote, sample};
 
 #[derive(Clone, Copy)]
@@ -192,7 +195,7 @@ fn repair(scene: &Scene, lack: &Lack, pick: Pick) -> Result<(Finding, Step)> {
         repair =
             repair.option("subject", label, subjects::change(&misdirected, account, &wanted), Basis::Guess);
     }
-    let repair = repair.doubts(backlog::unseen(scene)).answer(answer)?;
+    let repair = repair.doubts(would_overwrite(scene, lack)).doubts(backlog::unseen(scene)).answer(answer)?;
 
     let taken = grants.iter().find(|grant| Some(grant.value.as_str()) == repair.settled());
     let binding =
@@ -220,6 +223,27 @@ fn repair(scene: &Scene, lack: &Lack, pick: Pick) -> Result<(Finding, Step)> {
                 .filter_map(|lead| managers::to_last(lead.binding, &["subjects"], "correct the subject")),
         );
     Ok((finding(object, summary), step))
+}
+
+/// The refusal may be all that keeps a program from undoing what a person has done to the object.
+fn would_overwrite(scene: &Scene, lack: &Lack) -> Option<String> {
+    let reads = scene.view.track();
+    for access in lack.accesses.iter().filter(|access| ["update", "patch"].contains(&access.verb.as_str())) {
+        let plural = access.resource.trim_end_matches("/scale");
+        let mut kinds = [CONFIG_MAP, DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB].into_iter();
+        let Some(kind) = kinds.find(|kind| kind.plural == plural && kind.group() == access.group) else {
+            continue;
+        };
+        let Some(name) = access.name.as_deref().filter(|_| lack.is_local && !scene.view.is_scan()) else {
+            continue;
+        };
+        let address = kind.at(Some(scene.namespace), name);
+        let Some(target) = scene.view.if_recorded(|| scene.view.get(&address)).flatten() else { continue };
+        if let Some(doubt) = intent::stated(target).or_else(|| intent::edited_since(target)) {
+            return Some(format!("The refused write is to {target}. {doubt}"));
+        }
+    }
+    super::repair::unread(&reads.unanswered())
 }
 
 /// The bindings that between them would end every refusal if they named the account, and that this run may change.

@@ -144,10 +144,16 @@ pub fn plan<'a>(
     }
 }
 
-/// Whether a Pod that is Ready says in its log that it lacks one of the variables.
+/// Whether a Pod that is Ready says in its log that it lacks one of the variables, and may not get by without it.
 fn complains<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> bool {
     let lacks = pattern!("(?i)missing|empty|not set|unset|undefined|not defined|required");
-    let names_one = |line: &str| survey.differences().any(|(_, difference)| line.contains(&difference.name));
+    let gets_by = pattern!(r"(?i)\b(disabled|disabling|defaults?|defaulting|turned off)\b");
+    let names_one = |line: &str| {
+        let mut names = survey.differences().map(|(_, difference)| difference.name.as_str());
+        names.any(|name| line.contains(name) && !only_reports(name))
+            && !network_errors::does_without(line)
+            && !gets_by.is_match(line)
+    };
     let line = scene
         .view
         .optionally(|| scene.lately_logged(survey.case, |line| lacks.is_match(line) && names_one(line)));
@@ -263,14 +269,18 @@ fn may_do_without<'a>(
     pod: &'a Object,
     difference: &Difference,
 ) -> bool {
-    let only_reports = pattern!("^(OTEL|DD|SENTRY|JAEGER|STATSD|NEW_RELIC|LOG|METRICS|TRAC(E|ING))_");
     let is_busy = || {
         let last = latest_lines(scene.view, pod, pod.at("spec")).next();
         last.is_some_and(|line| !network_errors::is_any_error(line))
     };
-    only_reports.is_match(&difference.name)
+    only_reports(&difference.name)
         || !caution::kept_in_the_pod(pod.at("spec")).is_empty()
         || (has_the_rest_of_its_source(survey, pod, difference) && is_busy())
+}
+
+fn only_reports(variable: &str) -> bool {
+    pattern!("^(OTEL|DD|SENTRY|JAEGER|STATSD|NEW_RELIC|LOG|METRICS|TRAC(E|ING)|TELEMETRY|ANALYTICS)_")
+        .is_match(variable)
 }
 
 /// Whether an error has the setting's name or its value, or is of the kind that a wrong address or login gives.

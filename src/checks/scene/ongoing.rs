@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Case, PODS_HEARD, Scene};
 use crate::systems::kubernetes::{Json, Object, pod};
-use crate::words::excerpt;
+use crate::words::{excerpt, pattern};
 
 /// The time that a change takes to reach every Node, and a call that was on its way to end.
 pub const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(5);
@@ -53,6 +53,18 @@ impl<'a> Scene<'a> {
             }
         }
         None
+    }
+
+    /// The line by which a server is in no state for new clients: one that says so, or any warning that it keeps giving.
+    pub fn warns_off_clients(&self, server: &Case<'a>) -> Option<String> {
+        let says_so = pattern!(
+            r"(?xi) pg_restore | \b(restoring|resharding|resyncing|importing|fenced|demoted|corrupt\w*|decommission\w*)\b | split.?brain
+            | (restore|recovery|migration|upgrade|maintenance)\ (is\ )?(in\ progress|mode) | no\ longer\ (the\ )?(primary|leader|master)
+            | stale\ (copy|data|replica) | do\ not\ (connect|use|write) | will\ be\ lost"
+        );
+        let warns = pattern!(r"\b(WARN(ING)?|CRIT(ICAL)?|ALERT)\b|(?i:level)\W{1,4}warn");
+        self.lately_logged(server, |line| says_so.is_match(line))
+            .or_else(|| self.ongoing_failure(server, None, |line| warns.is_match(line)))
     }
 }
 

@@ -152,10 +152,11 @@ pub fn unexplained_mark(limit: &Object, is_known: impl Fn(&str) -> bool) -> Opti
     stated(limit).or(Some(format!("{limit} is marked with {key}, which may say why it is as it is.")))
 }
 
-/// The doubt for loosening a limit that a person has edited since it was made.
+/// The doubt for loosening a limit, or letting an object be overwritten, that a person has edited since it was made.
 pub fn edited_since(limit: &Object) -> Option<String> {
     let is_an_edit = |entry: &&Value| {
-        ["kubectl-edit", "kubectl-patch"].contains(&entry.text("manager")) && entry["fieldsV1"].has("f:spec")
+        ["kubectl-edit", "kubectl-patch"].contains(&entry.text("manager"))
+            && (entry["fieldsV1"].has("f:spec") || entry["fieldsV1"].has("f:data"))
     };
     let entry = limit.items("metadata.managedFields").iter().find(is_an_edit)?;
     Some(format!(
