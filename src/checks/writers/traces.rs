@@ -21,6 +21,8 @@ use crate::words::{age, pattern, seconds};
 /// How long a change must stand beside a workload that runs all the time, unless it sleeps for longer.
 const USUAL_PERIOD: u64 = 120;
 
+const A_CONTROLLERS_TURN: u64 = 10;
+
 /// How long a program's write is a sign: after a person's, and with none of a person's left to see.
 const AFTER_A_PERSON: SignedDuration = SignedDuration::from_hours(24);
 const BY_ITSELF: SignedDuration = SignedDuration::from_hours(1);
@@ -48,7 +50,8 @@ impl Traces<'_, '_> {
                 Role::Syncer => self.of_syncer(writer),
                 Role::Autoscaler => self.of_autoscaler(writer),
                 Role::Webhook => of_webhook(writer),
-                Role::Helm | Role::Owner => None,
+                Role::Owner => self.of_owner(writer),
+                Role::Helm => None,
             };
             signs.extend(found.map(|(target, sign)| (writer.name(), target, sign)));
         }
@@ -139,6 +142,16 @@ impl Traces<'_, '_> {
         ))
     }
 
+    /// A controller puts back its own fields at once, and may leave the others alone.
+    fn of_owner<'w>(&self, writer: &Writer<'w>) -> Option<(&'w Object, String)> {
+        let target = *writer.targets.first().filter(|_| self.is_named)?;
+        let has_stood = |seen: &Seen| {
+            seen.manager.as_deref().is_some_and(is_by_hand) && self.has_outlasted(seen.at, A_CONTROLLERS_TURN)
+        };
+        let sign = format!("it controls the object. {}", longer_watch(A_CONTROLLERS_TURN));
+        (!self.writes_to(target).any(has_stood)).then_some((target, sign))
+    }
+
     /// An autoscaler that takes back a person's number also takes that person's entry out of `managedFields`.
     fn of_autoscaler<'w>(&self, writer: &Writer<'w>) -> Option<(&'w Object, String)> {
         let (autoscaler, target) = (writer.object?, *writer.targets.first()?);
@@ -185,12 +198,14 @@ impl Traces<'_, '_> {
         let ago = self.view.since(time);
         let may_be_made_again =
             self.writers.iter().any(|writer| writer.role == Role::Account && !writer.is_paused);
+        // It has everyday work with workloads. Data it writes only to put its own back.
+        let is_kept_by_kubernetes = manager == "kube-controller-manager" && target.has("data");
         let after = match last_by_hand(target) {
             Some(changed) if changed < time && ago < AFTER_A_PERSON => ", after the last change by hand",
             // A person's entry goes when its last field is taken back.
             None if self.is_named
                 && ago < BY_ITSELF
-                && !deploys(manager)
+                && (!deploys(manager) || is_kept_by_kubernetes)
                 && (Some(time) > target.created() || may_be_made_again) =>
             {
                 ""
