@@ -64,6 +64,12 @@ pub fn is_sidecar(pod: &Object, name: &str) -> bool {
         .any(|init| init["name"] == name && init["restartPolicy"] == "Always")
 }
 
+/// The readiness gate that holds back a Pod whose containers are all Ready.
+fn unmet_gate(pod: &Object) -> Option<&str> {
+    let mut gates = pod.items("spec.readinessGates").iter().map(|gate| gate.text("conditionType"));
+    gates.find(|gate| pod.condition_is_true("ContainersReady") && !pod.condition_is_true(gate))
+}
+
 /// When a Pod that had been Ready stopped being so.
 pub fn lost_readiness(pod: &Object) -> Option<Timestamp> {
     let lost =
@@ -210,6 +216,9 @@ fn not_ready(pod: &Object, now: Timestamp, grace: SignedDuration) -> Problem<'_>
     let mut detail = match awaited {
         Some((Role::Init, name)) => format!("init container {name} has not finished after {}", age(waited)),
         Some((role, name)) => format!("{} {name} is not Ready after {}", role.noun(), age(waited)),
+        None if let Some(gate) = unmet_gate(pod) => {
+            format!("readiness gate {gate} is not met after {}", age(waited))
+        }
         None => {
             format!("{} and not Ready after {}", pod.opt("status.phase").unwrap_or("Pending"), age(waited))
         }
