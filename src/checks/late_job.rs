@@ -13,6 +13,7 @@ pub fn doubt(view: &View, job: &Object) -> Option<String> {
         .or_else(|| destroys_data(view, job))
         .or_else(|| takes_something_down(view, job))
         .or_else(|| deploys_something(view, job))
+        .or_else(|| acts_on_everyone(view, job))
         .or_else(|| makes_up_data(job))
         .or_else(|| writes_to_people(job))
         .or_else(|| is_past_its_date(view, job))
@@ -78,13 +79,32 @@ fn takes_something_down(view: &View, job: &Object) -> Option<String> {
 /// What it would put in place may have been overtaken while it waited.
 fn deploys_something(view: &View, job: &Object) -> Option<String> {
     let deploys = pattern!(
-        r"(?x) \b(kubectl|oc)\b[^\n;&|]*\ (apply|create|replace|patch|set|edit|label|annotate|exec)\b
+        r"(?x) \b(kubectl|oc)\b[^\n;&|]*\ (apply|replace|set|patch\ (deploy|sts|stateful|daemon|svc|service|ingress)\w*)\b
         | \bhelm(file)?\ (upgrade|install|apply|sync) | \b(terraform|tofu|terragrunt|pulumi)\b[^\n;&|]*\ (apply|up)\b
         | \bargocd\ app\ | \bflux\ (reconcile|resume|suspend) | \bansible-playbook\b | \bgit\ push\b | \b(cdk|serverless|sam)\ deploy\b
-        | \b(rclone|s3|gsutil)\ (sync|rsync)\b | -X\ ?(PATCH|PUT)\b.*/apis?/"
+        | \b(rclone|s3|gsutil)\ (sync|rsync)\b"
     );
     scripts(view, job).iter().any(|script| deploys.is_match(script)).then(|| {
         format!("By its command, variables or files, {job} deploys something, which may be out of date.")
+    })
+}
+
+/// What is done to every user or record at once is seldom right at a time that nobody chose.
+fn acts_on_everyone(view: &View, job: &Object) -> Option<String> {
+    let is_named_so = pattern!(
+        r"\b(all|every\w*|bulk|mass|force[d]?|expire|rotate|rotation|log-?out|sign-?out|ban|lock-?out|suspend|disable|freeze|cutover|emergency|one-?off|hotfix|manual)\b"
+    );
+    if let Some(word) = is_named_so.find(job.name()) {
+        return Some(format!(
+            "By the word {} in its name, {job} may not be right at any time.",
+            word.as_str()
+        ));
+    }
+    let says_so = pattern!(
+        r"(?i)\b(scope|target|users|tenants|audience|segment|recipients)=(all|every|\*)|\ball=true|\ball[-_ ](users|customers|accounts|tenants)|--(confirm|yes-i|i-know|no-dry-run)|dry.?run=false|://\S*/admin/"
+    );
+    scripts(view, job).iter().any(|script| says_so.is_match(script)).then(|| {
+        format!("By its command, variables or files, {job} makes a change that someone should watch.")
     })
 }
 
@@ -96,7 +116,7 @@ fn makes_up_data(job: &Object) -> Option<String> {
 
 fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
     let ends = pattern!(
-        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at)[= ]([0-9]{4}-[0-9]{2}-[0-9]{2})"
+        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at|(?:sale|offer|event|campaign|launch|effective|due)[_-]da(?:te|y))[= ]([0-9]{4}-[0-9]{2}-[0-9]{2})"
     );
     let spec = references::spec(job);
     let commands = container::all(spec).map(|each| container::argv(each).join(" "));
@@ -115,7 +135,7 @@ fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
 
 fn writes_to_people(job: &Object) -> Option<String> {
     let word = pattern!(
-        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
+        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|push|sale|promo(tions?)?|announce\w*|blast|marketing|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
     )
     .find(job.name())?;
     Some(format!(

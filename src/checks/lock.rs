@@ -109,6 +109,7 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
             .option("release", "whoever took it has no more use for it", change, Basis::Configured)
             .doubts(meant_to_last(scene, lock, state_key, holder))
             .doubts(still_spoken_of(scene, holder))
+            .doubts(left_half_done(scene))
             .doubts(scene.gaps())
             .doubts(backlog::unseen(scene));
         let mut step =
@@ -256,6 +257,19 @@ fn still_spoken_of(scene: &Scene, holder: Option<&str>) -> Option<String> {
     let mut heard = scene.cases.iter().take(WORKLOADS_HEARD);
     match heard.find_map(|case| scene.lately_logged(case, is_about_its_work)) {
         Some(line) => Some(format!("The work under it may still go on: {line}.")),
+        None => repair::unread(&reads.unanswered()),
+    }
+}
+
+/// A holder that is gone may have stopped half-way, and then the lock is what keeps others off its work.
+fn left_half_done(scene: &Scene) -> Option<String> {
+    let says_so = pattern!(
+        r"(?i)\b(dirty|corrupt\w*|inconsistent|half|partial(ly)?|interrupted|checksum mismatch)\b|(failed|incomplete|unfinished) migration|migration\b.{0,40}\b(failed|incomplete|unfinished|aborted)"
+    );
+    let reads = scene.view.track();
+    let mut failing = scene.cases.iter().filter(|case| !scene.is_old(case));
+    match failing.find_map(|case| scene.logged(case, |line| says_so.is_match(line))) {
+        Some(line) => Some(format!("The work under it may be half done: {line}.")),
         None => repair::unread(&reads.unanswered()),
     }
 }

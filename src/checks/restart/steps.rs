@@ -7,6 +7,7 @@ use super::inspect::{Difference, Verdict};
 use super::release::Release;
 use super::survey::{Survey, missing_input};
 use super::suspects::Suspect;
+use super::unexamined::Use;
 use super::{Options, replace};
 use crate::checks::repair::{Basis, Motive, Repair};
 use crate::checks::scene::latest_lines;
@@ -37,6 +38,7 @@ pub fn plan<'a>(
     doubts.extend(may_be_starting(scene, survey));
     doubts.extend(of_another_stage(scene, survey));
     doubts.extend(leads_to_a_parked_service(scene, survey));
+    doubts.extend(another_input_is_untried(survey));
     let confirmed = survey.differences().filter_map(|(_, difference)| readable?.confirms(difference));
     let mut finding = Finding::fault("restart", id.clone(), summary(survey))
         .objects(survey.victims.iter().map(|pod| pod.reference()))
@@ -385,6 +387,33 @@ fn comes_along<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options
     };
     let name = names.into_iter().find(|name| !replaceable::is_for_serving(name) && !is_missed(name))?;
     Some(format!("No Pod has worked with the current {name}, and none logs that it needs it"))
+}
+
+/// A new Pod also gets the files that have changed under one that works, such as the script that starts it.
+fn another_input_is_untried(survey: &Survey) -> Option<String> {
+    let is_compared = |source: &Object| {
+        survey
+            .differences()
+            .any(|(_, difference)| difference.source.is_some_and(|(own, _)| own.uid() == source.uid()))
+    };
+    let is_tried = |source: &Object| {
+        let has_old_content = |pod: &Object| {
+            survey
+                .unexamined
+                .iter()
+                .any(|each| each.pod.uid() == pod.uid() && each.source.uid() == source.uid())
+        };
+        survey.case.workload.active_pods().any(|pod| pod::is_ready(pod) && !has_old_content(pod))
+    };
+    for Use { pod, source, .. } in &survey.unexamined {
+        // A certificate is renewed all the time.
+        let may_matter =
+            pod::is_ready(pod) && survey.is_victim(pod) && source.text("type") != "kubernetes.io/tls";
+        if may_matter && !is_compared(source) && !is_tried(source) {
+            return Some(format!("{source} has changed too, and no Pod has started with it as it is now"));
+        }
+    }
+    None
 }
 
 /// Then the source was there when the Pod started, and the key is a later change that has yet to be rolled out.

@@ -156,11 +156,12 @@ fn is_a_stage(word: &str, key: &str) -> bool {
         && stage::named_in(word).is_some()
 }
 
-/// Punctuation, a switch, a small or round number with its unit, a version, or what its key calls an ID or a time.
+/// Punctuation, a switch, a small or round number with its unit, a version, a date, or what its key calls an ID or a time.
 fn is_figure(word: &str, key: &str) -> bool {
     let figure = pattern!(
         r"(?x) ^[^\w]{1,3}$ | ^[-=\#*/]+$ | ^(?i:true|false|yes|no|on|off|null|none)$
-        | ^-?[0-9]{1,5}(0*|\.[0-9]{1,3})(ms|[smhd%]|[kKMGT]i?[Bb]?)?$ | ^v?[0-9]{1,4}(\.[0-9]{1,4}){1,2}$"
+        | ^-?[0-9]{1,5}(0*|\.[0-9]{1,3})(ms|[smhd%]|[kKMGT]i?[Bb]?)?$ | ^v?[0-9]{1,4}(\.[0-9]{1,4}){1,2}$
+        | ^20[2-9][0-9]-[01][0-9]-[0-3][0-9]$"
     );
     if figure.is_match(word) {
         return true;
