@@ -67,7 +67,7 @@ pub fn password_places() -> [&'static Regex; 15] {
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
         ),
         pattern!(
-            r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\brabbitmqctl\s[^\n|]*?(?:add_user|change_password|authenticate_user) +\S+ +|\blftp\s[^\n|]*?-u +[^\s,]+,|\b(?:smb\w+|rpcclient|net)\s[^\n|]*?(?:-U *|--user[ =])[^\s%]+%|\bredis-cli\s[^\n|]*?-a +|\bmysql\w* (?:[^\n|]*? )?-p)(\S+)"
+            r"(\bcurl\s[^\n|]*?(?:-u|--user) +[^\s:]+:|\brabbitmqctl\s[^\n|]*?(?:add_user|change_password|authenticate_user) +\S+ +|\blftp\s[^\n|]*?-u +[^\s,]+,|\b(?:smb\w+|rpcclient|net)\s[^\n|]*?(?:-U *|--user[ =])[^\s%]+%|\bredis-cli\s[^\n|]*?-a +|\b(?:mysql\w*|mariadb[\w-]*) (?:[^\n|]*? )?-p)(\S+)"
         ),
         pattern!(
             r"(\b(?:(?:sqlcmd|bcp|isql|mosquitto_\w+)\s(?:[^\n|]*? )?-P|ldap\w+\s(?:[^\n|]*? )?-w|(?:sshpass|mongo\w*|\w+ login)\s(?:[^\n|]*? )?-p) +|\B-\w*(?:store|key)pass +|\B-pass(?:in|out)? +pass:)(\S+)"
@@ -196,7 +196,7 @@ fn yaml(text: &str) -> String {
     let mut group = None::<usize>;
     // A diff's values were masked before it was made, and its `- ` starts no list item.
     let is_diff = text.starts_with("@ ");
-    let line = |line: &str| {
+    let mut line = |line: &str| {
         let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
         if block.is_some_and(|outer| indent > outer) && !content.is_empty() {
             return line.replacen(content, MASK, 1);
@@ -228,7 +228,16 @@ fn yaml(text: &str) -> String {
         }
         line.to_owned()
     };
-    text.split_inclusive('\n').map(line).collect()
+    let mut masked = String::with_capacity(text.len());
+    for row in text.split_inclusive('\n') {
+        // A log may have a time before each line, and then the indent starts after that.
+        let start = pattern!(r"^[0-9]{4}-[0-9-]{5}T[0-9:.]+(Z|[+-][0-9:]{5}) ")
+            .find(row)
+            .map_or(0, |time| time.end());
+        masked += &row[..start];
+        masked += &line(&row[start..]);
+    }
+    masked
 }
 
 fn assignments(text: &str) -> String {

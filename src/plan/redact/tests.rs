@@ -49,6 +49,7 @@ const CARRIERS: &[&str] = &[
     "API_KEYS=@@",
     "JWT_SECRETS=@@",
     "DB_PW=@@",
+    "x\n2026-06-01T11:00:00.1Z   password: >-\n2026-06-01T11:00:00.2Z     @@\n",
     "unlock failed recovery_key: @@",
     "backup_code=@@",
     "login failed \x1b[36mpassword\x1b[0m=@@",

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::Keep;
-use crate::plan::redact::{groups_secrets, holds_a_secret, names_a_secret};
+use crate::plan::redact::{groups_secrets, holds_a_secret, names_a_secret, passwords_by_place};
 use crate::systems::kubernetes::{Json, kinds};
-use crate::words::pattern;
+use crate::words::{join, pattern};
 
 /// A string or a number in an object.
 #[derive(Clone, Copy)]
@@ -88,6 +88,8 @@ fn walk<'a>(field: Field<'a>, visit: Visit<'_, 'a>) -> Option<Value> {
         Value::Array(items) => {
             let mut before = "";
             let mut follows_a_login = false;
+            let passwords =
+                if ["command", "args"].contains(&field.key) { passwords_among(items) } else { Vec::new() };
             for (at, value) in items.iter().enumerate() {
                 let mut item = Field { value, within: field.key, ..field };
                 if let (Some(word), "command" | "args", Keep::Words) = (value.as_str(), field.key, field.keep)
@@ -100,6 +102,9 @@ fn walk<'a>(field: Field<'a>, visit: Visit<'_, 'a>) -> Option<Value> {
                         && !word.contains(' ')
                     {
                         item.keep = Keep::Settings;
+                    }
+                    if passwords.contains(&at) {
+                        item.keep = Keep::Nothing;
                     }
                     follows_a_login |= pattern!("^([a-z]+[_-]?)?(user|login|passw(or)?d)$").is_match(word);
                     before = word;
@@ -154,6 +159,27 @@ fn entry<'a>(map: Field<'a>, key: &'a str, value: &'a Value) -> Field<'a> {
         }
         _ => Field { keep: narrowed(map.keep, key, value), ..field },
     }
+}
+
+/// The arguments that hold a password by their place in the whole command line, which none shows by itself.
+fn passwords_among(arguments: &[Value]) -> Vec<usize> {
+    let words: Vec<&str> = arguments.iter().map(|word| word.as_str().unwrap_or_default()).collect();
+    let line = join(words.iter().filter(|word| !word.contains(char::is_whitespace)), " ");
+    let by_place: Vec<&str> = passwords_by_place(&line).filter(|password| password.len() > 3).collect();
+    // The program may be in another list, or in the image.
+    let names_a_user = words.iter().any(|word| pattern!("^(-u|--user)").is_match(word));
+    let mut places = Vec::new();
+    for (at, word) in words.iter().enumerate().filter(|(_, word)| !word.contains(['$', ' ', '\n'])) {
+        let is_attached = names_a_user && pattern!(r"^-p[^=]{6,}$").is_match(word);
+        let is_a_login = at > 0 && ["-u", "--user"].contains(&words[at - 1]) && word.contains(':');
+        // The redactor finds a password that an argument shows by itself, and leaves the rest readable.
+        let is_placed = passwords_by_place(word).next().is_none()
+            && by_place.iter().any(|password| word.ends_with(password));
+        if is_attached || is_a_login || is_placed {
+            places.push(at);
+        }
+    }
+    places
 }
 
 /// A flag's value is a setting. The rest of a command line is code, as is a script that is passed whole.

@@ -48,6 +48,11 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
             password.filter(|password| names_a_secret(&entry[1]) && !password.starts_with(['/', '$', '{'])),
         );
     }
+    // YAML may have the value on the lines under its key.
+    let blocks = pattern!(r"(?m)([\w.-]+): *(?:[|>][-+0-9]*)? *\r?\n +([^\s:#-][^\s:]*)[ \r]*$");
+    for entry in blocks.captures_iter(value).filter(|entry| names_a_secret(&entry[1])) {
+        parts.extend(entry.get(2).map(|password| password.as_str().trim_matches(['"', '\''])));
+    }
     // A login with no scheme, as in `user:password@tcp(host)` and `user/password@host`.
     let logins = pattern!(r"(?m)(?:^|[=\s])[\w.-]+[:/]([^\s/]\S*)@[\w(/]").captures_iter(value);
     // As all of a setting's value, it may have spaces.

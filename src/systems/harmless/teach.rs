@@ -226,6 +226,13 @@ mod tests {
                 "| k='*** |\n| ***' |",
             ),
             ("key", "production-orders-Xk29fLq0a7", "in production-orders-db", "in production-orders-db"),
+            ("app.yaml", "db:\n  password: >-\n    mellow-otter\n", "using mellow-otter", "using ***"),
+            (
+                "app.yaml",
+                "token:\n  mellow-otter\nmode:\n  fast-lane\n",
+                "mellow-otter fast-lane",
+                "*** fast-lane",
+            ),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("SEED", "ladder violin oak harbor", "bad ['ladder', 'violin', 'oak', 'harbor']", "bad ['***']"),
             ("SEED", "ladder violin oak harbor", "a ladder in the harbor", "a ladder in the harbor"),

@@ -18,8 +18,9 @@ pub fn unwrapped(log: &str, keys: &Fragments) -> Vec<String> {
 
 /// A banner says that a password follows, and has it on a line of its own. Each becomes a setting.
 fn announced_in(log: &str) -> Vec<String> {
-    let announces =
-        pattern!(r"(?i)\b(password|passphrase|api.?key|(root|admin|access) token)\b[^:]{0,60}:\s*$");
+    let announces = pattern!(
+        r"(?i)\b(password|passphrase|api.?key|(root|admin|access) token)\b[^:]{0,60}:\s*([|>][-+]?\s*)?$"
+    );
     let mut lines = Vec::new();
     let mut is_due = false;
     for row in log.lines() {
