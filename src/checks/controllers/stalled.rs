@@ -87,12 +87,13 @@ fn failed_phase(object: &Object) -> Option<Value> {
     if is_a_run && !is_retried {
         return None;
     }
+    let attempt = failed_attempt(object);
     let phase = phases
         .iter()
         .copied()
         .find(|phase| pattern!("(?i)failed|failure|error|degraded|^(red|unhealthy|down|critical|broken|unavailable|unreachable|crashed)$").is_match(phase))
         .or_else(|| failed_part(object.at("status")))
-        .or(object.opt("status.lastOperation.state").filter(|state| ["Failed", "Error"].contains(state)))
+        .or(attempt.map(|(outcome, _)| outcome))
         .or(error.and(object.opt("status.failureReason").or(Some("Error"))));
     let Some(phase) = phase else { return phases.iter().find_map(|phase| passing_phase(object, phase)) };
     // Some operators keep a list of messages.
@@ -101,7 +102,7 @@ fn failed_phase(object: &Object) -> Option<Value> {
         .or(object.opt("status.error"))
         .or(error)
         .or(object.opt("status.reason"))
-        .or(object.opt("status.lastOperation.description"))
+        .or(attempt.and_then(|(_, record)| record.opt("description").or(record.opt("message"))))
         .map_or_else(
             || [object.strings("status.message"), object.strings("status.messages")].concat().join("; "),
             str::to_owned,
@@ -110,6 +111,23 @@ fn failed_phase(object: &Object) -> Option<Value> {
         "type": "Stalled", "status": "True", "reason": phase, "message": message,
         "lastTransitionTime": object.time("status.error.time").or_else(|| status_written(object)),
     }))
+}
+
+/// The outcome and the record of the loop's latest pass, if that has failed. A backup or another run is no such pass.
+fn failed_attempt(object: &Object) -> Option<(&str, &Value)> {
+    let is_of_the_loop = pattern!(
+        "^(last|latest)(Operation|Sync|Reconcil(e|iation)|Apply|Attempt|Update|Refresh)(Status|State|Result)?$"
+    );
+    for (_, record) in object["status"].as_object()?.iter().filter(|(key, _)| is_of_the_loop.is_match(key)) {
+        let fields = ["state", "result", "status", "phase", "outcome"].map(|key| record.opt(key));
+        let mut outcomes = fields.into_iter().chain([record.as_str()]).flatten();
+        if let Some(outcome) =
+            outcomes.find(|outcome| pattern!("(?i)^(failed|failure|error)$").is_match(outcome))
+        {
+            return Some((outcome, record));
+        }
+    }
+    None
 }
 
 /// A phase on the way to being ready, in the form of a condition. It is a stall only once it has lasted far too long.
