@@ -134,6 +134,11 @@ impl<'a> Peers<'a> {
                 ));
             }
         }
+        if let Some(part) = differs_in_what_it_reaches(old_spec, references::spec(workload)) {
+            return Some(format!(
+                "The new Pods of {workload} would have another {part} than those that run."
+            ));
+        }
         let running = container::variables(old_spec);
         for variable in container::variables(references::spec(workload)) {
             let (name, _) = variable.split_once('=')?;
@@ -228,6 +233,25 @@ impl<'a> Peers<'a> {
         }
         repair::unread(&reads.unanswered())
     }
+}
+
+/// The volume or the right in which a template differs from a Pod that runs. Admission adds volumes to a Pod, so of those
+/// that the template lacks only a claim counts.
+fn differs_in_what_it_reaches(running: &Value, template: &Value) -> Option<String> {
+    let is_a_statefulsets = running.has("subdomain") || running.has("hostname");
+    for old in running.items("volumes") {
+        let new = template.items("volumes").iter().find(|new| new["name"] == old["name"]);
+        let is_lost = old.has("persistentVolumeClaim") && !is_a_statefulsets;
+        if new.map_or(is_lost, |new| new != old) {
+            return Some(format!("volume {}", old.text("name")));
+        }
+    }
+    let account = |spec: &Value| spec.opt("serviceAccountName").unwrap_or("default").to_owned();
+    if account(running) != account(template) {
+        return Some("ServiceAccount".to_owned());
+    }
+    let mut of_the_host = ["hostNetwork", "hostPID", "hostIPC"].into_iter();
+    of_the_host.find(|field| running.is(field) != template.is(field)).map(str::to_owned)
 }
 
 /// What a line says that its program is going to do, unless that is only to go on trying or to give up.

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 
 use super::{Budget, draining};
 use crate::checks::replaceable::{self, CommonAnnotations};
-use crate::checks::scene::Case;
+use crate::checks::scene::{Case, last_seen};
 use crate::checks::wiring::sockets;
 use crate::checks::{Scene, caution, network_errors, repair, restart, symptoms};
 use crate::plan::Path;
@@ -115,6 +115,9 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     if case.workload.active_pods().any(has_restarted) {
         doubts.push(format!("Pods of {top} have restarted within the hour, so it may need every one."));
     }
+    if let Some(pod) = case.workload.active_pods().find(|pod| has_been_unready(scene, pod)) {
+        doubts.push(format!("{pod} was not Ready within the hour, so there may be no Pod to spare."));
+    }
     let missing =
         scene.view.if_recorded(|| restart::missing_input(scene.view, scene.namespace, case.workload.spec()));
     doubts.extend(missing.map(|reason| format!("{reason}.")));
@@ -136,6 +139,21 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
         doubts.push(format!("{top} was scaled by hand, so it may be its replicas that are too few."));
     }
     doubts
+}
+
+/// Whether it became Ready only lately and long after its start, and a probe has failed since that start was over.
+fn has_been_unready(scene: &Scene, pod: &Object) -> bool {
+    // Most Pods fail a probe as they start.
+    const START: SignedDuration = SignedDuration::from_secs(15);
+    let started = pod::statuses(pod).filter_map(|(status, _)| status.time("state.running.startedAt")).max();
+    let failures = scene.events_of(pod).iter().filter(|event| event.text("reason") == "Unhealthy");
+    let failed = failures.filter_map(|event| last_seen(event)).max();
+    let readied = pod.condition("Ready").and_then(|ready| ready.time("lastTransitionTime"));
+    [failed, readied].into_iter().all(|time| {
+        started.zip(time).is_some_and(|(started, time)| {
+            time.duration_since(started) > START && scene.view.since(time) < SignedDuration::from_hours(1)
+        })
+    })
 }
 
 /// Only the callers may say that a Pod which passes its probe fails its requests, or is in the middle of a long one.

@@ -98,6 +98,15 @@ fn set_apart_by_labels(case: &Case, need: &Need) -> Option<String> {
             case.workload.id, need.what
         ));
     }
+    let is_exposed = pattern!("(?i)^(dmz|public|internet(-facing)?|external|edge|perimeter)$");
+    if let Some((key, value)) =
+        own.iter().find(|(key, value)| is_exposed.is_match(value) && labels.get(*key) != Some(value))
+    {
+        return Some(format!(
+            "By its label {key}={value}, {} may be kept from what lies further in.",
+            case.workload.id
+        ));
+    }
     let is_guarded =
         pattern!(r"(?i)\b(pci|cde|pii|phi|hipaa|restricted|confidential|sensitive|cardholder)\b");
     let mut marks = labels.iter().chain(namespace_labels).filter(|(key, _)| !intent::is_routine(key));

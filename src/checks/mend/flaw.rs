@@ -75,7 +75,7 @@ impl<'a> Flaw<'a> {
             .doubts(self.doubts.iter().cloned());
         if self.fixes.iter().all(|fix| fix.basis == Basis::Guess) {
             repair =
-                repair.doubt("Each option only looks alike, or is all that is left, so each may be wrong.");
+                repair.doubt("What is offered only looks alike, or is all that is left, and may be wrong.");
         }
         for (at, fix) in self.fixes.iter().enumerate() {
             repair = repair.option(&fix.value, &fix.label, change(at), fix.basis);

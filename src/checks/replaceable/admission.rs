@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::systems::kubernetes::kinds::{NAMESPACE, POD};
-use crate::systems::kubernetes::{Json, Object, pod, quota};
+use crate::systems::kubernetes::{Json, Object, container, pod, quota};
 use crate::systems::{Trial, View};
 use crate::words::{excerpt, pattern};
 
@@ -28,7 +28,7 @@ pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
         view.noting_gaps(|| view.if_recorded(|| view.trial(&target, Trial::Create(manifest))));
     match verdict {
         None if has_failed => Some("The dry run of a new Pod got no answer.".to_owned()),
-        Some(Ok(_)) => None,
+        Some(Ok(admitted)) => admitted_otherwise(template, admitted, pod),
         // The old Pod's share of a quota is free by then.
         Some(Err(reason)) if reason.contains("exceeded quota") && !is_overdrawn(reason) => None,
         Some(Err(reason)) if !is_about_the_asker.is_match(reason) => {
@@ -43,6 +43,29 @@ pub fn refusal(view: &View, template: &Value, pod: &Object) -> Option<String> {
             })
         }
     }
+}
+
+/// What admission would give a new Pod that neither its template nor the one that runs has.
+fn admitted_otherwise(template: &Value, admitted: &Object, running: &Object) -> Option<String> {
+    for new in container::all(admitted.at("spec")) {
+        let name = new.text("name");
+        let [declared, old] = [template.at("spec"), running.at("spec")]
+            .map(|spec| container::all(spec).find(|each| each["name"] == name));
+        if declared.is_none() && old.is_none() {
+            return Some(format!(
+                "A new Pod would be given container {name}, which {running} does not have."
+            ));
+        }
+        let limit = new.at("resources.limits.memory");
+        if !limit.is_null()
+            && [declared, old].into_iter().flatten().all(|each| each.at("resources.limits.memory") != limit)
+        {
+            return Some(format!(
+                "A new Pod would be given a memory limit of {limit}, which {running} does not have."
+            ));
+        }
+    }
+    None
 }
 
 /// Whether a quota's refusal shows more in use than it allows, as after it was lowered.
