@@ -58,7 +58,7 @@ impl<'a> Scene<'a> {
     /// The line by which a server is in no state for new clients: one that says so, or any warning that it keeps giving.
     pub fn warns_off_clients(&self, server: &Case<'a>) -> Option<String> {
         let says_so = pattern!(
-            r"(?xi) pg_restore | \b(restoring|resharding|resyncing|importing|fenced|demoted|corrupt\w*|decommission\w*)\b | split.?brain
+            r"(?xi) pg_restore | \b(restoring|resharding|resyncing|importing|fenced|demoted|is\ corrupt(ed)?|decommission\w*)\b | split.?brain
             | (restore|recovery|migration|upgrade|maintenance)\ (is\ )?(in\ progress|mode) | no\ longer\ (the\ )?(primary|leader|master)
             | stale\ (copy|data|replica) | do\ not\ (connect|use|write) | will\ be\ lost"
         );
