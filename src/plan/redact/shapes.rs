@@ -61,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 15] {
+pub fn password_places() -> [&'static Regex; 16] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
@@ -96,6 +96,9 @@ pub fn password_places() -> [&'static Regex; 15] {
         // In SQL, also within another string or quoted for a shell.
         pattern!(
             r"(?i)(\b(?:password|identified by) +E?(?:'\\''|')+)((?:[^'\n]|(?:'\\''|'){2}[^'\\\s;)])+)'"
+        ),
+        pattern!(
+            r"(?i)(\b(?:crypt|md5|sha[12]?|password|bcrypt|make_password|password_hash)\( ?')([^'\n]+)'"
         ),
         pattern!(r"(?i)(\bpassword +\$\w*\$)([^\n]+?)\$\w*\$"),
     ]

@@ -49,6 +49,7 @@ const CARRIERS: &[&str] = &[
     "API_KEYS=@@",
     "JWT_SECRETS=@@",
     "DB_PW=@@",
+    "INSERT INTO users VALUES ('admin', crypt('@@', gen_salt('bf')));",
     "x\n2026-06-01T11:00:00.1Z   password: >-\n2026-06-01T11:00:00.2Z     @@\n",
     "unlock failed recovery_key: @@",
     "backup_code=@@",

@@ -132,6 +132,10 @@ fn entry<'a>(map: Field<'a>, key: &'a str, value: &'a Value) -> Field<'a> {
     // A variable, a header or a parameter goes by the name beside it.
     let is_pair = key == "value" && (map.keep != Keep::All || ["env", "httpHeaders"].contains(&map.key));
     match map.value.opt("name") {
+        // No check reads a header but this one, whatever its name ends in.
+        Some(name) if is_pair && map.key == "httpHeaders" && !name.eq_ignore_ascii_case("host") => {
+            Field { key: "", keep: setting(name), ..field }
+        }
         Some(name) if is_pair && map.keep != Keep::Nothing => {
             Field { key: name, keep: setting(name), ..field }
         }

@@ -48,6 +48,11 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
             password.filter(|password| names_a_secret(&entry[1]) && !password.starts_with(['/', '$', '{'])),
         );
     }
+    // A user and a password, with no host after them.
+    let pair = pattern!(r"^[\w.@-]+:([^\s/:@]*[^\s/:@0-9][^\s/:@]*)$").captures(value);
+    if pattern!("(?i)login|user|account|auth|basic").is_match(key) {
+        parts.extend(pair.and_then(|pair| Some(pair.get(1)?.as_str())));
+    }
     // YAML may have the value on the lines under its key.
     let blocks = pattern!(r"(?m)([\w.-]+): *(?:[|>][-+0-9]*)? *\r?\n +([^\s:#-][^\s:]*)[ \r]*$");
     for entry in blocks.captures_iter(value).filter(|entry| names_a_secret(&entry[1])) {

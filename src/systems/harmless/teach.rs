@@ -233,6 +233,7 @@ mod tests {
                 "mellow-otter fast-lane",
                 "*** fast-lane",
             ),
+            ("SMTP_LOGIN", "mailer:sunshine2024", "using sunshine2024", "using ***"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("SEED", "ladder violin oak harbor", "bad ['ladder', 'violin', 'oak', 'harbor']", "bad ['***']"),
             ("SEED", "ladder violin oak harbor", "a ladder in the harbor", "a ladder in the harbor"),
