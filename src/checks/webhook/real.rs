@@ -9,8 +9,8 @@ use super::hook::Hook;
 use super::samples::NAME;
 use crate::plan::{Address, Kind};
 use crate::systems::kubernetes::kinds::{
-    self, AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, NETWORK_POLICY, POD, SECRET, SERVICE,
-    STATEFUL_SET,
+    self, AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, POD, SECRET,
+    SERVICE, STATEFUL_SET,
 };
 use crate::systems::kubernetes::selector::Labels;
 use crate::systems::kubernetes::{Json, Object, pod, webhook};
@@ -56,6 +56,14 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
         let scale = format!("{}/scale.{}", kind.plural, kind.group());
         if let Some(object) = gated(view, hook, &kind, ("UPDATE", &scale), |_| Labels::new()).first() {
             trials.push((format!("scaling {object}"), Trial::TouchBelow("scale".into()), object.address()));
+        }
+    }
+    // A controller that cannot write a status seems to have stopped.
+    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, JOB, POD, SERVICE] {
+        let status = format!("{}/status.{}", kind.plural, kind.group());
+        if let Some(object) = nearby_as(view, hook, &kind, status.trim_end_matches('.')).first() {
+            let trial = Trial::TouchBelow("status".into());
+            trials.push((format!("a change to the status of {object}"), trial, object.address()));
         }
     }
     for owner in
@@ -109,14 +117,18 @@ fn largest<'a>(view: &View<'a>, hook: Hook, kind: &Kind) -> Vec<&'a Object> {
 
 /// The objects whose updates it sees, in a few namespaces only, since a cluster has too many of these kinds.
 fn nearby<'a>(view: &View<'a>, hook: Hook, kind: &Kind) -> Vec<&'a Object> {
-    let resource = kind.resource();
+    nearby_as(view, hook, kind, &kind.resource())
+}
+
+/// The same for updates of a `resource` of theirs, which may be a subresource.
+fn nearby_as<'a>(view: &View<'a>, hook: Hook, kind: &Kind, resource: &str) -> Vec<&'a Object> {
     let mut seen = Vec::new();
-    if !hook.entry.items("rules").iter().any(|rule| webhook::covers(rule, "UPDATE", &resource)) {
+    if !hook.entry.items("rules").iter().any(|rule| webhook::covers(rule, "UPDATE", resource)) {
         return seen;
     }
     for namespace in hook.few_namespaces(view) {
         for object in view.optionally(|| view.list(kind.clone(), namespace)).unwrap_or_default() {
-            if hook.sees(view, "UPDATE", &resource, namespace, &object.labels()) {
+            if hook.sees(view, "UPDATE", resource, namespace, &object.labels()) {
                 seen.push(object);
             }
         }

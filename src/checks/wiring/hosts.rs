@@ -27,6 +27,14 @@ pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, containe
         return None;
     }
     let pod = workload.active_pods().next()?;
+    // Prometheus calls each static target, and logs nothing when that fails.
+    let is_scraped =
+        site.host_spots.iter().any(|(setting, at)| setting.text[..at.start].contains("static_configs"));
+    if is_scraped && is_qualified {
+        let mut flaw = dial::no_service(scene, index, &workload.id.to_string(), site, container)?;
+        flaw.doubts.push("A target may be meant to come later.".into());
+        return Some(flaw);
+    }
     let read = || scene.view.log(pod, container, false);
     // A bare word is often no host at all, as an upstream's name in a proxy's configuration.
     let log = if is_qualified { read() } else { scene.view.optionally(read) }?;

@@ -252,7 +252,13 @@ impl Signs {
         let is_a_failed_write =
             pattern!(r"\b(PUT|POST|PATCH) \S+\D{1,20}(HTTP/[0-9.]+\D{1,3})?\b[45][0-9]{2}\b(\s+[A-Z]|\W*$)")
                 .is_match(line);
+        // What it loses, it may call an entry, a record or a row.
+        let warns_of_a_loss = pattern!(r"\b(WARN(ING)?|ERROR)\b|(?i:level)\W{1,4}(warn|error)").is_match(line)
+            && pattern!(r"(?i)\b(evict|drop|discard|overflow|overwr|truncat|los[ts]|unwritten|unsaved)|\bfull\b|\b(without|not) (writ|sav|send|sent|stor|persist|deliver)")
+                .is_match(line)
+            && !is_harmless.is_match(line);
         if is_a_failed_write
+            || warns_of_a_loss
             || (is_about_a_job && ends_in_another_way(line))
             || (is_about_a_job && fails.is_match(line) && (is_the_first_job || !is_a_count.is_match(line)))
         {
@@ -341,6 +347,8 @@ mod tests {
             (r#"{"msg":"job completed","outcome":"discarded"}"#, true),
             ("finished job 7 result=bounced", true),
             ("job 7 persisted=false acked=true", true),
+            ("WARN buffer full, evicting oldest entry 24 without writing it", true),
+            ("WARN slow request", false),
             ("finished job 7 result=ok persisted=true", false),
             ("job 7 status=running", false),
             ("PUT /invoices/413 -> 201 Created", false),
