@@ -69,7 +69,7 @@ pub fn has_a_destructive_command(view: &View, workload: &Object) -> Option<Strin
 /// Such a Job was meant for its hour, which may be over.
 fn takes_something_down(view: &View, job: &Object) -> Option<String> {
     let stops = pattern!(
-        r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback"
+        r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback|\boperator (seal|step-down)\b|\b(shutdown|poweroff|reboot|SHUTDOWN|pg_terminate_backend|stop_app)\b|\b(systemctl|pg_ctl|patronictl|nodetool)\b[^\n;&|]* (stop|restart|pause|drain|decommission)\b"
     );
     scripts(view, job).iter().any(|script| stops.is_match(script)).then(|| {
         format!("By its command, variables or files, {job} would scale or stop something once it runs.")
@@ -92,7 +92,7 @@ fn deploys_something(view: &View, job: &Object) -> Option<String> {
 /// What is done to every user or record at once is seldom right at a time that nobody chose.
 fn acts_on_everyone(view: &View, job: &Object) -> Option<String> {
     let is_named_so = pattern!(
-        r"\b(all|every\w*|bulk|mass|force[d]?|expire|rotate|rotation|log-?out|sign-?out|ban|lock-?out|suspend|disable|freeze|cutover|emergency|one-?off|hotfix|manual)\b"
+        r"\b(all|every\w*|bulk|mass|force[d]?|expire|rotate|rotation|log-?out|sign-?out|ban|lock-?out|suspend|disable|seal|stop|shut-?down|kill|drain|evict|reboot|freeze|cutover|emergency|one-?off|hotfix|manual)\b"
     );
     if let Some(word) = is_named_so.find(job.name()) {
         return Some(format!(

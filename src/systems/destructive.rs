@@ -4,7 +4,7 @@ use crate::words::pattern;
 
 pub fn is_destructive(script: &str) -> bool {
     let empties_a_database = pattern!(
-        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|pg_promote|db:(drop|reset))"
+        r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|pg_promote|db:(drop|reset|seed)|fixtures:load|(schema|database):drop|manage\.py\s+(loaddata|reset_db)|(purg|wip)(e|ing)\s+(the\s+)?(database|db))"
     );
     let takes_back = pattern!(
         r"(?x) \b(alembic|db)\b[^\n;&|]*\ downgrade\b | \b(migrate|goose|dbmate|sqlx|diesel)\b[^\n;&|]*\ (down|reset|drop|redo|revert|zero)\b
@@ -48,6 +48,7 @@ mod tests {
             "migrate -path /m down",
             "rails db:rollback",
             "flyway clean",
+            "console doctrine:fixtures:load --no-interaction",
             "kafka-consumer-groups.sh --group a --reset-offsets --to-earliest --execute",
             "rabbitmqctl purge_queue orders",
             "psql -c 'DROP TABLE a'",

@@ -34,7 +34,9 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
             keeps_state_in_memory(&format!("{}={value}", variable.text("name")))
                 && !pattern!("(?i)^(false|0|no|off)$").is_match(value)
         };
-        if let Some(variable) = variables.find(says_so) {
+        if let Some(variable) =
+            variables.find(|variable| says_so(variable) || names_a_local_database(each, variable))
+        {
             return Some(format!("By its {}, it keeps state in its Pods.", variable.text("name")));
         }
     }
@@ -204,6 +206,16 @@ fn acquired_mark<'a>(template: &Value, pods: &[&'a Object]) -> Option<(&'a Objec
         }
     }
     None
+}
+
+/// Whether the variable has the file of an embedded database, which no volume of the container holds.
+fn names_a_local_database(container: &Value, variable: &Value) -> bool {
+    let value = variable.text("value");
+    let is_embedded = pattern!(
+        r"(?i)^(jdbc:)?(sqlite3?|h2:(file|mem)|hsqldb:(file|mem)|duckdb)\b.*[:/]|^[./\w-]*/[\w-]+\.(db|sqlite3?)$"
+    );
+    let mut mounts = container.items("volumeMounts").iter();
+    is_embedded.is_match(value) && !mounts.any(|mount| value.contains(mount.text("mountPath")))
 }
 
 fn keeps_state_in_memory(setting: &str) -> bool {
