@@ -213,6 +213,14 @@ impl<'a> Peers<'a> {
         if let Some(word) = cleans_up.find(workload.name()) {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
+        let starts_at_the_beginning = pattern!(
+            r"(?i)^(\w*(OFFSET|POSITION|DELIVER_POLICY)\w*)=(earliest|beginning|oldest|trim_horizon|all)$"
+        );
+        for variable in container::variables(references::spec(workload)) {
+            if let Some(found) = starts_at_the_beginning.captures(&variable) {
+                return Some(format!("By its {}, {workload} may handle every old message again.", &found[1]));
+            }
+        }
         let announces_it = pattern!(
             r"(?i)will be (deleted|dropped|overwritten)|\b(delet(e|ing)|remov(e|ing)|dropping) (all|every)|\b(purg|wip|truncat|replay|re-?send|overwrit|eras|destroy|revert|revok|refund|zero)ing\b|\b(days|weeks|months) old\b|\b[1-9][0-9,]{2,} (unsent|undelivered|queued|pending)\b|\b(will|would|about to|going to)\b.{1,40}\b(all|every|entire|whole)\b"
         );

@@ -28,8 +28,6 @@ impl Output<'_> {
         let mut reasons = self.object.map("data");
         reasons.retain(|key, text| is_a_reason(key) && !text.trim().is_empty());
         let is_explained = !reasons.is_empty() && !reasons.values().any(|text| of_a_rollout.is_match(text));
-        // What could not be listed may explain it too.
-        let is_explained = is_explained || scene.gaps().is_some();
         if self.failing.is_empty() || is_explained || self.only_repeats_what_pods_show(scene) {
             return false;
         }

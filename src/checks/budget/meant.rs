@@ -90,6 +90,7 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
         doubts.extend(replaceable::would_lack_a_login(scene.view, pod));
     }
     doubts.extend(replaceable::waits_in_vain(scene, top));
+    doubts.extend(replaceable::is_cut_off_since(scene, case));
     doubts.extend(replaceable::shares_a_bad_input(scene, case));
     doubts.extend(replaceable::shares_a_lost_image(scene, case));
     doubts.extend(replaceable::has_an_untried_input(scene, case));
@@ -149,6 +150,9 @@ fn has_been_unready(scene: &Scene, pod: &Object) -> bool {
     let failures = scene.events_of(pod).iter().filter(|event| event.text("reason") == "Unhealthy");
     let failed = failures.filter_map(|event| last_seen(event)).max();
     let readied = pod.condition("Ready").and_then(|ready| ready.time("lastTransitionTime"));
+    let has_events =
+        scene.view.optionally(|| scene.view.objects(Scene::events_request(scene.namespace))).is_some();
+    let failed = if has_events { failed } else { readied };
     [failed, readied].into_iter().all(|time| {
         started.zip(time).is_some_and(|(started, time)| {
             time.duration_since(started) > START && scene.view.since(time) < SignedDuration::from_hours(1)

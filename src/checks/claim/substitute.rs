@@ -53,7 +53,7 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     let promises = pattern!(
         r"(?x) replica\w*|regional|multi.?(az|zone)|durable|backup|snapshot|redundant|mirror\w*|raid\w*|immutable
         | data.?cent(er|re)|second(ary)?|standby|\b(dc|site|zone)[0-9]*\b|off.?site|remote|cross.?(az|zone|region)|dual.?site|stretch\w*|\bgeo\b|archiv\w*
-        | complian\w*|regulated|audit\w*|sovereign|confidential|restricted|dedicated|isolated|fedramp|iso.?27001
+        | snaplock|[0-9]+y(ears?|rs?)?|complian\w*|regulated|audit\w*|sovereign|confidential|restricted|dedicated|isolated|fedramp|iso.?27001
         | \b(ha|dr|[gz]rs|pci|pii|phi|hipaa|gdpr|sox|soc2|gov|itar|worm|secure|eu)\b"
     );
     if let Some(word) = promises.find(wanted).filter(|word| !class.name().contains(word.as_str())) {

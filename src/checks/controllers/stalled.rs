@@ -17,6 +17,12 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
 /// After this long, whatever reason an operator gives for not being ready is no longer progress.
 const FAR_TOO_LONG: SignedDuration = SignedDuration::from_hours(2);
 
+fn is_named_for_trouble(condition_type: &str) -> bool {
+    pattern!("(Lost|Down|Unreachable|Offline|Broken|Crash(ed|ing)|Missing|Unavailable|Corrupt(ed)?|Critical|Stuck|SplitBrain)$")
+        .is_match(condition_type)
+        && !pattern!("^No[nt]?[A-Z]|(Scal(e|ed|ing)|Shut(ting)?|Cool)Down$").is_match(condition_type)
+}
+
 fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     let reason = condition.text("reason");
     let has_failed =
@@ -48,6 +54,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
             // Argo CD's conditions have no status, and are there only while they hold.
             ["True", ""].contains(&status)
         }
+        (kind, "True") if is_named_for_trouble(kind) => !is_meant,
         // AWS's controllers put their own name before each type.
         (kind, "True") if kind.ends_with("Terminal") => true,
         (kind, "False") if kind.ends_with("Synced") => has_failed || (lasted > FAR_TOO_LONG && !is_meant),

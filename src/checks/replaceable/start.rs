@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls};
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, SECRET};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, NETWORK_POLICY, SECRET};
+use crate::systems::kubernetes::netpol::{Direction, Policies};
 use crate::systems::kubernetes::{Json, Object, container, mounts, pod, references, service};
 use crate::words::pattern;
 
@@ -36,6 +37,26 @@ pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<Stri
         }
     }
     None
+}
+
+/// The doubt about an init container that calls out, and an egress policy that no Pod of the case has started under.
+pub fn is_cut_off_since<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+    let top = case.workload.top;
+    let calls_out = |(at, _): &(String, &Value)| {
+        at.starts_with("/initContainers")
+            && !scene.view.optionally(|| calls::sites(scene, top, at)).is_empty()
+    };
+    if scene.view.is_scan() || !container::located(references::spec(top)).any(|located| calls_out(&located)) {
+        return None;
+    }
+    let newest = case.workload.active_pods().filter_map(Object::created).max()?;
+    let policies = Policies::new(scene.view.if_recorded(|| scene.list(NETWORK_POLICY))?);
+    let isolating = policies.isolating(Direction::Egress, &case.workload.labels());
+    let newer = isolating.iter().find(|policy| policy.object.last_written() > Some(newest))?;
+    Some(format!(
+        "{} is newer than the Pods of {top}, so a new one may not get past its init container.",
+        newer.object
+    ))
 }
 
 /// The doubt about a ConfigMap or Secret of the case's with which another workload does not start.

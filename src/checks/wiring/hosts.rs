@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use super::sockets;
+use super::{routes, sockets};
 use crate::checks::calls::{Role, Site};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::Basis;
@@ -11,7 +11,7 @@ use crate::checks::{Scene, dial, network_errors};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{SERVICE, STATEFUL_SET};
 use crate::systems::kubernetes::{Json, Object, service};
-use crate::words::{excerpt, pattern};
+use crate::words::{excerpt, join, pattern};
 
 /// A variable may be unused, so a name that leads nowhere is a fault only if the container logs that it does.
 pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, container: &str) -> Option<Flaw<'a>> {
@@ -118,6 +118,32 @@ pub fn unnamed_members<'a>(scene: &Scene<'a>, index: usize) -> Option<Flaw<'a>> 
         "Make the serviceName, a headless Service and the callers agree. A serviceName cannot be patched.",
     );
     Some(Flaw { cases, ..Flaw::new(finding, None) })
+}
+
+/// An ExternalName only gives the name of another Service, which must have the port that is called.
+pub fn past_an_alias<'a>(
+    scene: &Scene<'a>,
+    index: usize,
+    site: &Site<'a>,
+    alias: &Object,
+) -> Option<Flaw<'a>> {
+    let port = site.port.filter(|_| !site.port_spots.is_empty())?;
+    let target = routes::behind_an_alias(scene, alias.opt("spec.externalName")?)?;
+    if !dial::lacks_port(target, port) {
+        return None;
+    }
+    let id = &scene.cases[index].workload.id;
+    let finding = Finding::fault(
+        "port",
+        id.clone(),
+        format!("{id} calls {}:{port}, and {target} has no such port", site.host),
+    )
+    .evidence([format!(
+        "{alias} is another name for {target}, which has {}",
+        join(dial::ports(target), ", ")
+    )])
+    .advice("An ExternalName maps no port. Call one that the Service behind it has, or add this one there.");
+    Some(Flaw::new(finding, Some(index)))
 }
 
 /// An entry of `hostAliases` that keeps the Service's name on an address which is not the Service's.

@@ -82,6 +82,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
                     continue;
                 };
                 flaws.extend(config::url(scene, index, &site, target));
+                flaws.extend(hosts::past_an_alias(scene, index, &site, target));
                 flaws.extend(hosts::pinned(scene, index, &site, target));
                 flaws.extend(hosts::wrong_protocol(scene, index, &site, target));
                 flaws.extend(hosts::not_forwarded(scene, index, &site, target));

@@ -136,6 +136,24 @@ fn missing_login<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
     None
 }
 
+/// The controller asks that server about each request, and fails the request if it gets no answer.
+fn login_server_leads_nowhere<'a>(
+    scene: &Scene<'a>,
+    services: &[Object],
+    ingress: &Object,
+) -> Option<Flaw<'a>> {
+    let mut annotations = ingress.map("metadata.annotations").into_iter();
+    let (_, address) = annotations.find(|(key, _)| key.ends_with("ingress.kubernetes.io/auth-url"))?;
+    let url = url::Url::parse(address).ok()?;
+    let labels: Vec<&str> = url.host_str()?.split('.').collect();
+    match labels[..] {
+        [name, home, "svc", ..] if home == scene.namespace => {
+            leads_nowhere(scene, services, ingress, name, &url.port_or_known_default()?.into())
+        }
+        _ => None,
+    }
+}
+
 /// Some controllers serve a class that is no object, and then they give the Ingress an address.
 fn missing_class<'a>(scene: &Scene<'a>, ingress: &Object) -> Option<Flaw<'a>> {
     let name = ingress.opt("spec.ingressClassName")?;
@@ -170,6 +188,7 @@ pub fn dangling<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
         flaws.extend(missing_certificate(scene, ingress));
         flaws.extend(missing_class(scene, ingress));
         flaws.extend(missing_login(scene, ingress));
+        flaws.extend(login_server_leads_nowhere(scene, services, ingress));
         for backend in backends(ingress) {
             let port = backend["port"].get("name").unwrap_or(backend.at("port.number"));
             flaws.extend(leads_nowhere(scene, services, ingress, backend.text("name"), port));
@@ -236,7 +255,7 @@ fn leads_nowhere<'a>(
 }
 
 /// The Service that an ExternalName stands for, if only the ports that it lists lead anywhere.
-fn behind_an_alias<'a>(scene: &Scene<'a>, host: &str) -> Option<&'a Object> {
+pub(super) fn behind_an_alias<'a>(scene: &Scene<'a>, host: &str) -> Option<&'a Object> {
     let target = selectorless::aliased(scene, host)??;
     (!target.has("spec.externalName") && target.text("spec.clusterIP") != "None").then_some(target)
 }

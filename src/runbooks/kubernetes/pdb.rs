@@ -24,6 +24,12 @@ pub const NEEDS: &[Need] = &[
     Need::read(
         Scope::Namespace,
         "list",
+        "networkpolicies.networking.k8s.io",
+        "Whether a new Pod's init container would get through.",
+    ),
+    Need::read(
+        Scope::Namespace,
+        "list",
         "horizontalpodautoscalers.autoscaling",
         "Whether a workload has a Pod to spare.",
     ),

@@ -23,7 +23,7 @@ pub fn names_a_host(key: &str) -> bool {
 pub fn is_read(key: &str) -> bool {
     let what = pattern!(
         r"(?xi) (url|uri|port|name|namespace|service|target|db|database|user|schema|table
-        |queue|exchange|routing.?key|source|destination|path|dir|file|policy|strategy|mode|role
+        |queue|exchange|routing.?key|source|destination|path|dir|file|policy|offset.?reset|position|strategy|mode|role
         |kind|apiversion|group|type|status|state|phase|health|result|outcome|reason|schedule|owner|holder|finalizer|image|medium)s?$"
     );
     names_a_host(key) || what.is_match(key)

@@ -102,6 +102,12 @@ fn teach(object: &Value, redactor: &Redactor) {
             for part in private::parts(key, value).into_iter().take(MOST_PARTS) {
                 redactor.learn(part);
                 redactor.learn_fragments(part);
+                // A parser that stumbles on its punctuation prints what stands after that, as a host or a port.
+                for piece in
+                    part.split(['@', '/', '#', '?', ':']).filter(|piece| is_a_word_with_digits(piece))
+                {
+                    redactor.suspect(piece);
+                }
                 for form in private::disguises(part) {
                     redactor.learn(&form);
                 }
@@ -128,6 +134,10 @@ fn teach(object: &Value, redactor: &Redactor) {
         }
         None
     });
+}
+
+fn is_a_word_with_digits(piece: &str) -> bool {
+    pattern!("^[[:alpha:]]{3,}[0-9]{2,}[!*]?$").is_match(piece)
 }
 
 fn learn(key: &str, text: &str, keep: Keep, redactor: &Redactor) {
@@ -234,6 +244,7 @@ mod tests {
                 "*** fast-lane",
             ),
             ("SMTP_LOGIN", "mailer:sunshine2024", "using sunshine2024", "using ***"),
+            ("password", "ab/cd#Pferd@nacht99", "no host nacht99@db", "no host ***@db"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("SEED", "ladder violin oak harbor", "bad ['ladder', 'violin', 'oak', 'harbor']", "bad ['***']"),
             ("SEED", "ladder violin oak harbor", "a ladder in the harbor", "a ladder in the harbor"),
