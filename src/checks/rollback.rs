@@ -11,7 +11,7 @@ use super::remedy::Remedy;
 use super::scene::{Case, latest_lines};
 use super::{ONE_RELEASE, Scene, network_errors, repair, replaceable, restart};
 use crate::plan::{Change, Condition, Edit, Path, Plan, Risk, Step, Work};
-use crate::systems::kubernetes::kinds::{DEPLOYMENT, JOB, REPLICA_SET};
+use crate::systems::kubernetes::kinds::{DEPLOYMENT, JOB, POD, REPLICA_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container, diff};
 use crate::words::{excerpt, join, pattern, sample};
@@ -77,7 +77,8 @@ pub fn of<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<Rollback> {
     }
     if doubts.is_empty() {
         let reads = scene.view.track();
-        doubts.extend(job_of_the_release(scene, case).or_else(|| logged_error(scene, youngest)));
+        let of_the_release = job_of_the_release(scene, case).or_else(|| build_under_way(scene, case));
+        doubts.extend(of_the_release.or_else(|| logged_error(scene, youngest)));
         doubts.extend(scene.gaps().or_else(|| repair::unread(&reads.unanswered())));
     }
     let gaps = untried(scene, case, good, youngest);
@@ -128,6 +129,21 @@ fn job_of_the_release(scene: &Scene, case: &Case) -> Option<String> {
         }
     }
     None
+}
+
+/// A pipeline may deploy an image before it has pushed it.
+fn build_under_way(scene: &Scene, case: &Case) -> Option<String> {
+    let mut images = container::all(case.workload.spec()).map(|each| each.text("image"));
+    images.find_map(|image| {
+        let names_it = |other: &&Case| {
+            (other.workload.is_job() || other.workload.top.kind == POD)
+                && !other.has_ended()
+                && container::literals(other.workload.spec())
+                    .any(|text| !image.is_empty() && text.contains(image))
+        };
+        let builder = scene.cases.iter().find(names_it)?;
+        Some(format!("{} names {image}, and may be about to push it.", builder.workload.id))
+    })
 }
 
 /// Ready is no proof that the old revision still works.

@@ -78,6 +78,16 @@ impl<'a> Probe<'a> {
         })
     }
 
+    /// The kubelet's words, if this liveness probe keeps finding nothing at its port or path and has yet to kill the container.
+    pub fn counts_down(&self, scene: &Scene<'a>, pod: &Object) -> Option<&'a str> {
+        let started = self.status(pod)?.time("state.running.startedAt")?;
+        let event = self.last_event(scene, pod).filter(|_| self.kind == "liveness")?;
+        let seen = last_seen(event).filter(|seen| *seen > started)?;
+        let goes_on = scene.view.since(seen).as_secs() <= SEVERAL_TIMES * self.setting("periodSeconds", 10);
+        let message = event.text("message");
+        (goes_on && (message.contains("refused") || message.contains("statuscode: 404"))).then_some(message)
+    }
+
     /// The container's last failure of a probe with this one's effect, if it is this probe's and has repeated.
     fn last_event(&self, scene: &Scene<'a>, pod: &Object) -> Option<&'a Object> {
         let own = format!("{{{}}}", self.container.text("name"));

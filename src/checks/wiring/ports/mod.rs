@@ -94,6 +94,7 @@ pub fn check<'a>(scene: &Scene<'a>, index: usize, services: &[&'a Object]) -> Ve
         flaws.extend(match ports.reach(caller) {
             Reach::Fine => ports
                 .wrong_path(caller)
+                .or_else(|| ports.about_to_be_killed(caller))
                 .or_else(|| ports.closed_in_another_pod(caller))
                 .or_else(|| ports.crossed(caller)),
             Reach::Unknown => ports.undeclared(caller).or_else(|| ports.crossed(caller)),
@@ -360,6 +361,18 @@ impl<'a> Ports<'_, 'a> {
             .evidence([self.declares(caller)?])
             .advice("Its sockets could not be read, so it may listen there all the same.");
         Some(Flaw::new(finding, None))
+    }
+
+    /// A Pod is Ready until its liveness probe has failed as often as it may.
+    fn about_to_be_killed(&self, caller: &Caller<'a>) -> Option<Flaw<'a>> {
+        let probe = caller.probe?;
+        let mut ready = self.pods.iter().filter(|pod| pod::is_ready(pod));
+        let message = ready.find_map(|pod| probe.counts_down(self.scene, pod))?;
+        let summary = format!("{} keeps failing, and will have its container killed", caller.what);
+        let finding = Finding::fault("probe", caller.object.reference(), summary)
+            .evidence([excerpt(message)])
+            .advice("Give it the port and the path on which the program tells of its health.");
+        Some(Flaw::new(finding, Some(self.index)))
     }
 
     fn wrong_path(&self, caller: &Caller<'a>) -> Option<Flaw<'a>> {
