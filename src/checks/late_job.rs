@@ -43,13 +43,14 @@ fn destroys_data(view: &View, job: &Object) -> Option<String> {
     has_a_destructive_command(view, job)
 }
 
-/// What its containers may run: their commands, their mounted files and their variables.
+/// What its containers may run: their commands, their hooks, their mounted files and their variables.
 fn scripts(view: &View, workload: &Object) -> Vec<String> {
     let namespace = workload.namespace().unwrap_or_default();
     let spec = references::spec(workload);
     let mut scripts = vec![container::variables(spec).join("\n")];
     for each in container::all(spec) {
         scripts.push(container::argv(each).join(" "));
+        scripts.push(container::side_commands(each).join(" "));
         let files = view.if_recorded(|| container::files(view, namespace, spec, each));
         scripts.extend(files.iter().map(|file| file.text.to_owned()));
     }
@@ -82,7 +83,7 @@ fn deploys_something(view: &View, job: &Object) -> Option<String> {
         r"(?x) \b(kubectl|oc)\b[^\n;&|]*\ (apply|replace|set|patch\ (deploy|sts|stateful|daemon|svc|service|ingress)\w*)\b
         | \bhelm(file)?\ (upgrade|install|apply|sync) | \b(terraform|tofu|terragrunt|pulumi)\b[^\n;&|]*\ (apply|up)\b
         | \bargocd\ app\ | \bflux\ (reconcile|resume|suspend) | \bansible-playbook\b | \bgit\ push\b | \b(cdk|serverless|sam)\ deploy\b
-        | \b(rclone|s3|gsutil)\ (sync|rsync)\b"
+        | \b(s3|gsutil)\ (sync|rsync)\b"
     );
     scripts(view, job).iter().any(|script| deploys.is_match(script)).then(|| {
         format!("By its command, variables or files, {job} deploys something, which may be out of date.")

@@ -11,7 +11,8 @@ pub fn is_destructive(script: &str) -> bool {
         | \b(db|migrate|migration):(rollback|reset|fresh|refresh|down|revert|purge|schema:load) | \bflyway\b[^\n;&|]*\ (clean|undo)\b
         | \bliquibase\b[^\n;&|]*\ (drop-?[aA]ll|rollback) | manage\.py\ flush | \bdropDatabase\b | --(drop|force-reset|delete)\b
         | --(reset|purge|wipe|truncate|erase|destroy|rewind|replay|resend)\b | \b(purge_queue|delete_queue|delete-records|_delete_by_query)\b
-        | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall"
+        | \b(terraform|tofu|pulumi)\ destroy | \b(s3|gsutil|mc)\ (rm|rb)\b | \bkubectl\b[^\n;&|]*\ delete\b | \bhelm\ uninstall
+        | \brclone\ (sync|move|purge|delete)\b | \bmc\ mirror\b[^\n;&|]*\ --remove"
     );
     let loads_a_dump = pattern!(
         r"(?x) \b([bx]?zcat|zstdcat|gunzip|gzip|pg_dump(all)?|mysqldump)\b[^\n;&]*\|\s*(mysql|mariadb|psql)\b
@@ -48,6 +49,7 @@ mod tests {
             "migrate -path /m down",
             "rails db:rollback",
             "flyway clean",
+            "rclone sync /data files:uploads",
             "console doctrine:fixtures:load --no-interaction",
             "kafka-consumer-groups.sh --group a --reset-offsets --to-earliest --execute",
             "rabbitmqctl purge_queue orders",
@@ -65,6 +67,7 @@ mod tests {
             "alembic upgrade head",
             "migrate -path /m up || echo db is down",
             "rails db:migrate",
+            "rclone copy /data files:uploads",
             "ddl-auto: validate",
             "RESET_DB=false",
             "psql -h db -f /migrations/up.sql",

@@ -24,7 +24,7 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
     };
     let labels = template.map("metadata.labels");
     let connects = pattern!(
-        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal)\b"
+        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal|s?ftps?|sshd?|vpn)\b"
     );
     let mut names = labels.values().copied().chain([workload.name()]);
     if let Some(word) = names.find_map(|name| connects.find(name)) {
@@ -33,6 +33,15 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
     for service in beside_it(SERVICE) {
         if !service::selects(service, &labels) {
             continue;
+        }
+        // FTP, SSH, Telnet, IMAP, remote desktops and the like keep one connection for a whole session.
+        let mut ports = service.items("spec.ports").iter().filter_map(|entry| entry.int("port"));
+        if let Some(port) =
+            ports.find(|port| [21, 22, 23, 143, 445, 993, 1935, 2049, 2222, 3389, 5222, 5900].contains(port))
+        {
+            return Some(format!(
+                "On port {port} of {service}, clients may stay with one Pod of {workload} for long."
+            ));
         }
         let leads_to_it = |ingress: &&Object| {
             routes::backends(ingress).iter().any(|backend| backend["name"] == service.name())

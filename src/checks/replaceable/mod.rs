@@ -135,7 +135,7 @@ fn is_for_requests(port: &Value) -> bool {
 /// Whether the program, image or word is that of a well-known server that holds data.
 fn is_a_store(name: &str) -> bool {
     pattern!(
-        r"(^|/)(redis|valkey|keydb|dragonfly|memcached|postgres(ql)?|mysqld?|mariadb|mongod?b?|rabbitmq|nats|kafka|mosquitto|elasticsearch|opensearch|prometheus|influxd|minio|hazelcast|pushgateway|alertmanager|loki|tempo|etcd|zookeeper|consul|vault|clickhouse|cassandra|solr|varnish|statsd|olric|ignite|infinispan|geode|aerospike|couch(db|base)|neo4j|scylla|qdrant|weaviate|milvus|meilisearch|typesense|nsqd|beanstalkd|pulsar|redpanda|emqx|activemq|tarantool|garnet)(-server)?($|[:@ ])"
+        r"(^|/)(redis|valkey|keydb|dragonfly|memcached|postgres(ql)?|mysqld?|mariadb|mongod?b?|rabbitmq|nats|kafka|mosquitto|elasticsearch|opensearch|prometheus|influxd|minio|hazelcast|pushgateway|alertmanager|loki|tempo|etcd|zookeeper|consul|vault|openbao|clickhouse|cassandra|solr|varnish|statsd|olric|ignite|infinispan|geode|aerospike|couch(db|base)|neo4j|scylla|qdrant|weaviate|milvus|meilisearch|typesense|nsqd|beanstalkd|pulsar|redpanda|emqx|activemq|tarantool|garnet)(-server)?($|[:@ ])"
     )
     .is_match(name)
 }

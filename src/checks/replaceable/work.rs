@@ -240,6 +240,7 @@ pub fn tells_of_work_in_hand(line: &str) -> bool {
         | \b(sole|only)\ (owner|copy|replica|writer)|\b(owner\ of|owns|owning|assigned)\ (the\ )?(partition|shard|slot|range|tenant)
         | \b(transcod|render|export|import|upload|train|migrat|(re)?index|rebuild|resync|rebalanc|backfill|restor|compact|replay|record|stream)ing\b
         | \b[1-9][0-9,]*\ (\w+\ ){0,2}(sessions?|calls?|players?|viewers?|participants?|websockets?|streams?|match(es)?|subscribers?|terminals?)\b
+        | \b[1-9][0-9,]*\ \w+\ (connected|online|attached|watching|logged\ in)\b
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
         | HTTP/[0-9.]+\W{0,2}\ 101\b|status\W{1,3}101\b|/(wss?|websockets?|socket\.io|sse|cable)\b|event-stream|switching\ protocols
         | \b[1-9][0-9,]*\ (\w+\ )?(pending|queued|buffered|kept|held)\b|\b(spool|buffering)|\b(locally|local\ (disk|file|queue)|(to|on)\ disk)\b
@@ -298,6 +299,8 @@ mod tests {
             ("DATABASE_URL is not set, falling back to sqlite at /orders.db", true),
             ("transcoding film-7.mkv", true),
             ("212 live websocket sessions", true),
+            ("auction 7731 live: 214 bidders connected", true),
+            ("0 clients connected", false),
             ("1800 events not yet flushed", true),
         ] {
             assert_eq!(tells_of_work_in_hand(line), is_long, "{line}");

@@ -66,7 +66,8 @@ pub fn words(view: &View, workload: &Object) -> Vec<String> {
     let texts = container::all(spec).flat_map(|each| {
         let files = container::files(view, workload.namespace().unwrap_or_default(), spec, each);
         let variables = each.items("env").iter().map(|it| it.text("value"));
-        [container::argv(each), variables.collect(), files.iter().map(|it| it.text).collect()].concat()
+        let commands = [container::argv(each), container::side_commands(each)].concat();
+        [commands, variables.collect(), files.iter().map(|it| it.text).collect()].concat()
     });
     texts
         .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.'))

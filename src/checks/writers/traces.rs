@@ -259,6 +259,7 @@ fn script_of(view: &View, workload: &Object) -> String {
     for each in container::all(spec) {
         let files = container::files(view, workload.namespace().unwrap_or_default(), spec, each);
         parts.extend(container::argv(each));
+        parts.extend(container::side_commands(each));
         parts.extend(container::scripts(&files, each).iter().map(|file| file.text));
     }
     parts.join(" ")

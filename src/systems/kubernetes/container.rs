@@ -23,6 +23,13 @@ pub fn argv(container: &Value) -> Vec<&str> {
     [container.strings("command"), container.strings("args")].concat()
 }
 
+/// What the kubelet runs in it beside its own command: its hooks and its probes.
+pub fn side_commands(container: &Value) -> Vec<&str> {
+    let places =
+        ["lifecycle.postStart", "lifecycle.preStop", "startupProbe", "readinessProbe", "livenessProbe"];
+    places.into_iter().flat_map(|place| container.at(place).strings("exec.command")).collect()
+}
+
 /// Whether a container of the Pod spec may write to this one of its volumes.
 pub fn any_may_write(spec: &Value, volume: &Value) -> bool {
     let mut mounts = all(spec).flat_map(|container| container.items("volumeMounts"));
