@@ -10,12 +10,9 @@ use crate::words::pattern;
 pub fn doubt(view: &View, job: &Object) -> Option<String> {
     let reads = view.track();
     is_called_off(view, job)
-        .or_else(|| destroys_data(view, job))
-        .or_else(|| takes_something_down(view, job))
-        .or_else(|| deploys_something(view, job))
-        .or_else(|| acts_on_everyone(view, job))
+        .or_else(|| by_its_name(job))
+        .or_else(|| by_what_it_runs(view, job))
         .or_else(|| makes_up_data(job))
-        .or_else(|| writes_to_people(job))
         .or_else(|| is_past_its_date(view, job))
         .or_else(|| repair::unread(&reads.unanswered()))
 }
@@ -30,83 +27,70 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
     intent::held_back(schedule)
 }
 
-fn destroys_data(view: &View, job: &Object) -> Option<String> {
-    let is_named_so = pattern!(
+fn by_its_name(job: &Object) -> Option<String> {
+    let destroys = pattern!(
         r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|downgrade|revert|decommission|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite|revoke|invalidate|deactivate|deprovision|cancel|terminate)\b"
     );
-    if let Some(word) = is_named_so.find(job.name()) {
-        return Some(format!(
-            "By the word {} in its name, {job} would destroy data once it runs.",
-            word.as_str()
-        ));
+    let acts_on_everyone = pattern!(
+        r"\b(all|every\w*|bulk|mass|force[d]?|expire|rotate|rotation|log-?out|sign-?out|ban|lock-?out|suspend|disable|seal|stop|shut-?down|kill|drain|evict|reboot|freeze|cutover|emergency|one-?off|hotfix|manual)\b"
+    );
+    let writes_to_people = pattern!(
+        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|push|sale|promo(tions?)?|announce\w*|blast|marketing|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
+    );
+    for (words, harm) in [
+        (destroys, "would destroy data once it runs"),
+        (acts_on_everyone, "may not be right at any time"),
+        (writes_to_people, "sends what cannot be taken back, and may be out of date"),
+    ] {
+        if let Some(word) = words.find(job.name()) {
+            return Some(format!("By the word {} in its name, {job} {harm}.", word.as_str()));
+        }
     }
-    has_a_destructive_command(view, job)
+    None
 }
 
-/// What its containers may run: their commands, their hooks, their mounted files and their variables.
-fn scripts(view: &View, workload: &Object) -> Vec<String> {
-    let namespace = workload.namespace().unwrap_or_default();
-    let spec = references::spec(workload);
-    let mut scripts = vec![container::variables(spec).join("\n")];
-    for each in container::all(spec) {
-        scripts.push(container::argv(each).join(" "));
-        scripts.push(container::side_commands(each).join(" "));
-        let files = view.if_recorded(|| container::files(view, namespace, spec, each));
-        scripts.extend(files.iter().map(|file| file.text.to_owned()));
+fn by_what_it_runs(view: &View, job: &Object) -> Option<String> {
+    let scripts = container::all_that_runs(view, job.namespace().unwrap_or_default(), references::spec(job));
+    let doubt = |harm: &str| Some(format!("By its command, variables or files, {job} {harm}."));
+    if scripts.iter().any(|script| is_destructive(script) || clears_a_folder(script)) {
+        return doubt("would destroy data once it runs");
     }
-    scripts
-}
-
-pub fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
-    // Many servers clear a cache or a lock file as they start.
-    let destroys =
-        |script: &String| is_destructive(script) || (workload.kind == JOB && clears_a_folder(script));
-    scripts(view, workload)
-        .iter()
-        .any(destroys)
-        .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
-}
-
-/// Such a Job was meant for its hour, which may be over.
-fn takes_something_down(view: &View, job: &Object) -> Option<String> {
+    // Such a Job was meant for its hour, which may be over.
     let stops = pattern!(
         r"\bkubectl\b[^\n;&|]* (scale|drain|cordon|taint|rollout (undo|restart))\b|\breplicas\W{1,6}0\b.*/apis/|/apis/.*/scale\b|-X ?DELETE\b.*/apis?/|\bhelm rollback|\boperator (seal|step-down)\b|\b(shutdown|poweroff|reboot|SHUTDOWN|pg_terminate_backend|stop_app)\b|\b(systemctl|pg_ctl|patronictl|nodetool)\b[^\n;&|]* (stop|restart|pause|drain|decommission)\b"
     );
-    scripts(view, job).iter().any(|script| stops.is_match(script)).then(|| {
-        format!("By its command, variables or files, {job} would scale or stop something once it runs.")
-    })
-}
-
-/// What it would put in place may have been overtaken while it waited.
-fn deploys_something(view: &View, job: &Object) -> Option<String> {
+    // What it would put in place may have been overtaken while it waited.
     let deploys = pattern!(
         r"(?x) \b(kubectl|oc)\b[^\n;&|]*\ (apply|replace|set|patch\ (deploy|sts|stateful|daemon|svc|service|ingress)\w*)\b
         | \bhelm(file)?\ (upgrade|install|apply|sync) | \b(terraform|tofu|terragrunt|pulumi)\b[^\n;&|]*\ (apply|up)\b
         | \bargocd\ app\ | \bflux\ (reconcile|resume|suspend) | \bansible-playbook\b | \bgit\ push\b | \b(cdk|serverless|sam)\ deploy\b
         | \b(s3|gsutil)\ (sync|rsync)\b"
     );
-    scripts(view, job).iter().any(|script| deploys.is_match(script)).then(|| {
-        format!("By its command, variables or files, {job} deploys something, which may be out of date.")
-    })
-}
-
-/// What is done to every user or record at once is seldom right at a time that nobody chose.
-fn acts_on_everyone(view: &View, job: &Object) -> Option<String> {
-    let is_named_so = pattern!(
-        r"\b(all|every\w*|bulk|mass|force[d]?|expire|rotate|rotation|log-?out|sign-?out|ban|lock-?out|suspend|disable|seal|stop|shut-?down|kill|drain|evict|reboot|freeze|cutover|emergency|one-?off|hotfix|manual)\b"
-    );
-    if let Some(word) = is_named_so.find(job.name()) {
-        return Some(format!(
-            "By the word {} in its name, {job} may not be right at any time.",
-            word.as_str()
-        ));
-    }
-    let says_so = pattern!(
+    // What is done to every user or record at once is seldom right at a time that nobody chose.
+    let acts_on_everyone = pattern!(
         r"(?i)\b(scope|target|users|tenants|audience|segment|recipients)=(all|every|\*)|\ball=true|\ball[-_ ](users|customers|accounts|tenants)|--(confirm|yes-i|i-know|no-dry-run)|dry.?run=false|://\S*/admin/"
     );
-    scripts(view, job).iter().any(|script| says_so.is_match(script)).then(|| {
-        format!("By its command, variables or files, {job} makes a change that someone should watch.")
-    })
+    for (commands, harm) in [
+        (stops, "would scale or stop something once it runs"),
+        (deploys, "deploys something, which may be out of date"),
+        (acts_on_everyone, "makes a change that someone should watch"),
+    ] {
+        if scripts.iter().any(|script| commands.is_match(script)) {
+            return doubt(harm);
+        }
+    }
+    None
+}
+
+pub fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
+    let namespace = workload.namespace().unwrap_or_default();
+    // Many servers clear a cache or a lock file as they start.
+    let destroys =
+        |script: &String| is_destructive(script) || (workload.kind == JOB && clears_a_folder(script));
+    container::all_that_runs(view, namespace, references::spec(workload))
+        .iter()
+        .any(destroys)
+        .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
 }
 
 fn makes_up_data(job: &Object) -> Option<String> {
@@ -132,15 +116,4 @@ fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
         }
     }
     None
-}
-
-fn writes_to_people(job: &Object) -> Option<String> {
-    let word = pattern!(
-        r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|push|sale|promo(tions?)?|announce\w*|blast|marketing|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
-    )
-    .find(job.name())?;
-    Some(format!(
-        "By the word {} in its name, {job} sends what cannot be taken back, and may be out of date.",
-        word.as_str()
-    ))
 }

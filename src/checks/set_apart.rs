@@ -11,6 +11,7 @@ use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
+use crate::systems::destructive::replays_a_stream;
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE_BINDING, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING, STATEFUL_SET,
 };
@@ -213,12 +214,11 @@ impl<'a> Peers<'a> {
         if let Some(word) = cleans_up.find(workload.name()) {
             return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
         }
-        let starts_at_the_beginning = pattern!(
-            r"(?i)^(\w*(OFFSET|POSITION|DELIVER_POLICY)\w*)=(earliest|beginning|oldest|trim_horizon|all)$"
-        );
         for variable in container::variables(references::spec(workload)) {
-            if let Some(found) = starts_at_the_beginning.captures(&variable) {
-                return Some(format!("By its {}, {workload} may handle every old message again.", &found[1]));
+            if let Some((name, value)) = variable.split_once('=')
+                && replays_a_stream(name, value)
+            {
+                return Some(format!("By its {name}, {workload} may handle every old message again."));
             }
         }
         let announces_it = pattern!(

@@ -33,6 +33,12 @@ fn overwrites_every_row(script: &str) -> bool {
     updates.any(|update| !pattern!(r"(?i)\bwhere\b").is_match(update.as_str()))
 }
 
+/// Whether a consumer with this variable reads its topic from the start.
+pub fn replays_a_stream(variable: &str, value: &str) -> bool {
+    pattern!("(?i)OFFSET|POSITION|DELIVER_POLICY").is_match(variable)
+        && pattern!("(?i)^(earliest|beginning|oldest|trim_horizon|all)$").is_match(value)
+}
+
 pub fn clears_a_folder(script: &str) -> bool {
     let mut removed_folders = pattern!(r#"\brm +-[rRf]+ +["']?/([\w.-]*)"#).captures_iter(script);
     removed_folders.any(|folder| &folder[1] != "tmp")

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Reach;
-use crate::checks::wiring::routes::{self, INGRESS};
+use crate::checks::wiring::routes;
 use crate::plan::{Address, Finding, Plan};
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{
-    API_SERVICE, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRON_JOB, DEPLOYMENT, MUTATING_WEBHOOKS, NODE, ROLE,
-    ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT, STATEFUL_SET, VALIDATING_WEBHOOKS,
+    API_SERVICE, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRON_JOB, DEPLOYMENT, INGRESS, MUTATING_WEBHOOKS, NODE,
+    ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT, STATEFUL_SET, VALIDATING_WEBHOOKS,
 };
 use crate::systems::kubernetes::{Json, Object, pod, rbac, references, selector, service};
 use crate::words::sample;

@@ -8,7 +8,7 @@ use super::{Survey, report};
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::kinds::AUTOSCALER;
-use crate::systems::kubernetes::{Json, Object};
+use crate::systems::kubernetes::{Json, Object, conditions};
 use crate::words::{age, excerpt, pattern};
 
 /// A new Pod has no metrics yet, and an operator retries.
@@ -128,9 +128,7 @@ fn failed_attempt(object: &Object) -> Option<(&str, &Value)> {
     for (_, record) in object["status"].as_object()?.iter().filter(|(key, _)| is_of_the_loop.is_match(key)) {
         let fields = ["state", "result", "status", "phase", "outcome"].map(|key| record.opt(key));
         let mut outcomes = fields.into_iter().chain([record.as_str()]).flatten();
-        if let Some(outcome) =
-            outcomes.find(|outcome| pattern!("(?i)^(failed|failure|error)$").is_match(outcome))
-        {
+        if let Some(outcome) = outcomes.find(|outcome| conditions::is_a_failed_outcome(outcome)) {
             return Some((outcome, record));
         }
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::checks::wiring::routes::{self, INGRESS};
-use crate::systems::kubernetes::kinds::SERVICE;
+use crate::checks::wiring::routes;
+use crate::systems::kubernetes::kinds::{INGRESS, SERVICE};
 use crate::systems::kubernetes::{Json, Object, container, pod, references, service, webhook};
 use crate::systems::{Request, View};
 use crate::words::pattern;

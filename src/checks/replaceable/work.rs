@@ -53,12 +53,10 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
             each.text("name")
         ));
     }
-    let spec = template.at("spec");
-    let mut commands = container::all(spec).map(|each| container::argv(each).join(" "));
-    if commands.any(|command| is_destructive(&command))
-        || is_destructive(&container::variables(spec).join("\n"))
+    let namespace = running[0].namespace().unwrap_or_default();
+    if container::all_that_runs(view, namespace, template.at("spec")).iter().any(|text| is_destructive(text))
     {
-        return Some("By its command or its variables, each new Pod destroys data as it starts.".into());
+        return Some("By its command, variables or files, a Pod destroys data as it starts or stops.".into());
     }
     let pod = one_that_logs(view, template, pods, tells_of_work_in_hand)?;
     Some(format!("By the end of its log, {pod} may be in the middle of something."))

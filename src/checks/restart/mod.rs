@@ -2,6 +2,7 @@
 //!
 //! They are replaced only where nothing says that the configuration is what is wrong, and a new Pod would start.
 
+mod doubts;
 mod files;
 mod held;
 mod inspect;

@@ -9,7 +9,7 @@ use super::hook::Hook;
 use super::samples::NAME;
 use crate::plan::{Address, Kind};
 use crate::systems::kubernetes::kinds::{
-    self, AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, POD, SECRET,
+    AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, INGRESS, JOB, NETWORK_POLICY, POD, SECRET,
     SERVICE, STATEFUL_SET,
 };
 use crate::systems::kubernetes::selector::Labels;
@@ -21,7 +21,7 @@ const MOST_OF_A_KIND: usize = 8;
 /// Each with the words that name it in a sentence.
 pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
     let mut trials = Vec::new();
-    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, SERVICE, ingress()] {
+    for kind in [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, CRON_JOB, SERVICE, INGRESS] {
         for object in gated(view, hook, &kind, ("UPDATE", &kind.resource()), Object::labels) {
             trials.push((format!("a change to {object}"), Trial::Touch, object.address()));
         }
@@ -92,15 +92,11 @@ fn changes() -> Vec<(Kind, &'static str, Value)> {
         (DAEMON_SET, "template", template.clone()),
         (CRON_JOB, "spec", json!({"spec": {"schedule": "@yearly", "jobTemplate": template}})),
         (SERVICE, "selector", json!({"spec": {"selector": mark}})),
-        (ingress(), "spec", json!({"spec": {"defaultBackend": backend}})),
+        (INGRESS, "spec", json!({"spec": {"defaultBackend": backend}})),
         (NETWORK_POLICY, "selector", json!({"spec": {"podSelector": {"matchLabels": mark}}})),
         (AUTOSCALER, "spec", json!({"spec": {"minReplicas": 1, "maxReplicas": 1}})),
         (POD, "labels", json!({"metadata": {"labels": mark}})),
     ]
-}
-
-fn ingress() -> Kind {
-    kinds::guess("networking.k8s.io/v1", "Ingress")
 }
 
 /// A backend, or a proxy before it, may have a limit on the size of a review. Few objects are larger than

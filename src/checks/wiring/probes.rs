@@ -96,7 +96,7 @@ impl<'a> Probe<'a> {
             event.text("reason") == "Unhealthy"
                 && event.text("involvedObject.fieldPath").ends_with(&own)
                 && is_of(event, "readiness") == self.is_readiness()
-                && event.int("count").or(event.int("series.count")) >= Some(SEVERAL_TIMES)
+                && has_repeated(event)
         });
         events.next().filter(|event| is_of(event, self.kind))
     }
@@ -135,4 +135,9 @@ impl<'a> Probe<'a> {
             .is_some_and(|(end, seen)| end.duration_since(seen).as_secs() <= slack);
         matches!(run.int("exitCode"), Some(137 | 143)) || failed_to_the_end
     }
+}
+
+/// Most Pods fail a probe once or twice as they start.
+pub fn has_repeated(event: &Object) -> bool {
+    event.int("count").or(event.int("series.count")) >= Some(SEVERAL_TIMES)
 }

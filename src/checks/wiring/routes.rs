@@ -7,13 +7,12 @@ use super::{selectorless, sockets};
 use crate::checks::Scene;
 use crate::checks::mend::Flaw;
 use crate::plan::{Finding, Kind, Severity};
-use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
+use crate::systems::kubernetes::kinds::{INGRESS, SECRET, SERVICE};
 use crate::systems::kubernetes::{Json, Object};
 use crate::words::{excerpt, join, pattern, sample};
 
 const TIME_TO_ISSUE: SignedDuration = SignedDuration::from_mins(10);
 
-pub const INGRESS: Kind = Kind::new("networking.k8s.io/v1", "Ingress", "ingresses");
 const INGRESS_CLASS: Kind = Kind::new("networking.k8s.io/v1", "IngressClass", "ingressclasses");
 
 /// The `service` of each of an Ingress's backends.

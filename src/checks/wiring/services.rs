@@ -1,6 +1,6 @@
 //! Services with nothing behind them, or the wrong thing.
 
-use super::{behind, routes};
+use super::{behind, probes, routes};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::{self, Basis};
 use crate::checks::scene::Case;
@@ -185,7 +185,7 @@ pub(super) fn none_ready<'a>(scene: &Scene<'a>, service: &Object, behind: &[usiz
 /// A Pod within its grace whose readiness probe has failed several times. A startup probe would hold that one back.
 fn starts_with_failing_probes<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<&'a Object> {
     let keeps_failing = |event: &&Object| {
-        event.text("message").starts_with("Readiness probe failed") && event.int("count") >= Some(3)
+        event.text("message").starts_with("Readiness probe failed") && probes::has_repeated(event)
     };
     let mut starting = case.failing.iter().map(|(pod, _)| *pod);
     starting.find(|pod| scene.events_of(pod).iter().any(keeps_failing))

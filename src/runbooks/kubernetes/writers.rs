@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::needs;
 use super::target::{self, Named};
-use crate::checks::wiring::routes::INGRESS;
 use crate::checks::writers::{self, Options};
 use crate::engine::Runbook;
 use crate::error::Result;
@@ -16,8 +15,8 @@ use crate::site::Site;
 use crate::systems::View;
 use crate::systems::kubernetes::Object;
 use crate::systems::kubernetes::kinds::{
-    AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, LIMIT_RANGE, NETWORK_POLICY,
-    QUOTA, ROLE, ROLE_BINDING, SECRET, SERVICE, STATEFUL_SET,
+    AUTOSCALER, CONFIG_MAP, CRON_JOB, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, INGRESS, LIMIT_RANGE,
+    NETWORK_POLICY, QUOTA, ROLE, ROLE_BINDING, SECRET, SERVICE, STATEFUL_SET,
 };
 
 pub const NEEDS: &[Need] = &[

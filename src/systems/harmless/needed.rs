@@ -8,8 +8,8 @@ use super::arguments::possible_passwords;
 use super::logs::arguments_in;
 use super::{Field, Keep, rewrite, unknown_parts};
 use crate::site::Site;
-use crate::systems::destructive::is_destructive;
-use crate::systems::kubernetes::conditions::is_a_reason;
+use crate::systems::destructive::{is_destructive, replays_a_stream};
+use crate::systems::kubernetes::conditions::{is_a_failed_outcome, is_a_reason};
 use crate::systems::kubernetes::kinds::CONFIG_MAP;
 use crate::systems::kubernetes::{Json, Object, container, intent, references, stage};
 use crate::systems::{Answer, Request, Snapshot};
@@ -23,8 +23,8 @@ pub fn names_a_host(key: &str) -> bool {
 pub fn is_read(key: &str) -> bool {
     let what = pattern!(
         r"(?xi) (url|uri|port|name|namespace|service|target|db|database|user|schema|table
-        |queue|exchange|routing.?key|source|destination|path|dir|file|policy|offset.?reset|position|strategy|mode|role
-        |kind|apiversion|group|type|status|state|phase|health|result|outcome|reason|schedule|owner|holder|finalizer|image|medium)s?$"
+        |queue|exchange|routing.?key|source|destination|path|dir|file|policy|strategy|mode|role
+        |kind|apiversion|group|type|status|state|phase|health|reason|schedule|owner|holder|finalizer|image|medium)s?$"
     );
     names_a_host(key) || what.is_match(key)
 }
@@ -151,7 +151,10 @@ impl<'a> Needed<'a> {
         // A whole file may have passwords beside such a setting.
         let is_a_warning =
             !text.contains('\n') && text.len() < 100 && is_destructive(&format!("{}={text}", field.key));
-        let is_a_warning = is_a_warning || stage::is_of_a_branch(field.key, text);
+        let is_a_warning = is_a_warning
+            || stage::is_of_a_branch(field.key, text)
+            || replays_a_stream(field.key, text)
+            || is_a_failed_outcome(text);
         if is_needed || is_called || is_a_warning { Keep::Words } else { Keep::Settings }
     }
 

@@ -213,6 +213,11 @@ pub fn reported(object: &Object, words: &[String]) -> Vec<String> {
         .collect()
 }
 
+/// How a custom object says that an attempt has failed.
+pub fn is_a_failed_outcome(text: &str) -> bool {
+    pattern!("(?i)^(failed|failure|error)$").is_match(text)
+}
+
 /// Whether a status object's key of this name says why.
 pub fn is_a_reason(key: &str) -> bool {
     pattern!("(?i)^(message|reason|error|details?)$").is_match(key)

@@ -87,6 +87,18 @@ pub fn files<'a>(view: &View<'a>, namespace: &str, spec: &Value, container: &Val
     files
 }
 
+/// What the containers of a Pod may run: their commands, their hooks, their mounted files and their variables.
+pub fn all_that_runs(view: &View, namespace: &str, spec: &Value) -> Vec<String> {
+    let mut texts = vec![variables(spec).join("\n")];
+    for container in all(spec) {
+        texts.push(argv(container).join(" "));
+        texts.push(side_commands(container).join(" "));
+        let mounted = view.if_recorded(|| files(view, namespace, spec, container));
+        texts.extend(mounted.iter().map(|file| file.text.to_owned()));
+    }
+    texts
+}
+
 /// The mounted file that `path` means, from the container's working directory if it is relative.
 pub fn resolve<'f, 'a>(files: &'f [File<'a>], container: &Value, path: &str) -> Option<&'f File<'a>> {
     let absolute = match path.strip_prefix('/') {

@@ -23,6 +23,7 @@ pub const DEPLOYMENT: Kind = of::<apps::v1::Deployment>();
 pub const ENDPOINT_SLICE: Kind = of::<discovery::v1::EndpointSlice>();
 pub const DISRUPTION_BUDGET: Kind = of::<policy::v1::PodDisruptionBudget>();
 pub const EVENT: Kind = of::<core::v1::Event>();
+pub const INGRESS: Kind = Kind::new("networking.k8s.io/v1", "Ingress", "ingresses");
 pub const JOB: Kind = of::<batch::v1::Job>();
 pub const LEASE: Kind = of::<coordination::v1::Lease>();
 pub const LIMIT_RANGE: Kind = of::<core::v1::LimitRange>();

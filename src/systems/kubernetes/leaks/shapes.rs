@@ -44,7 +44,7 @@ fn sets_a_password(line: &str) -> bool {
     );
     // A call or a command as a client's trace prints it: a user and a password, or for `auth` the password alone.
     let pairs = pattern!(
-        r#"(?i)(?:auth(?:enticate)?|login|credentials)[\\'"]{0,2}(?:[ =:]{0,2}[(\[]|,)[(\[ ]{0,3}b?\\?['"][^'"]*['"], ?b?\\?['"]([^'"\\]+)"#
+        r#"(?i)(?:auth(?:enticate)?|login|credentials)[\\'"]{0,2}(?:\W{0,4}[(\[]|,)[(\[ ]{0,3}b?\\?['"][^'"]*['"], ?b?\\?['"]((?:[^'"\\]|\\[^'"])+)"#
     );
     let alone = pattern!(r#"(?i)\bauth[\\'"]{0,2}(?:[(\[]|,)[(\[ ]{0,3}b?\\?['"]([^'"\\]+)\\?['"] ?[)\]]"#);
     let command = pattern!(r"\bAUTH (?:[a-z][\w-]* )?([[:alnum:]]{12,})\b");
