@@ -2,7 +2,7 @@
 
 use super::repair;
 use crate::systems::View;
-use crate::systems::destructive::{clears_a_folder, is_destructive};
+use crate::systems::destructive::{clears_a_folder, destructive_part};
 use crate::systems::kubernetes::kinds::{CRON_JOB, JOB};
 use crate::systems::kubernetes::{Json, Object, container, intent, references};
 use crate::words::pattern;
@@ -51,9 +51,8 @@ fn by_its_name(job: &Object) -> Option<String> {
 
 fn by_what_it_runs(view: &View, job: &Object) -> Option<String> {
     let scripts = container::all_that_runs(view, job.namespace().unwrap_or_default(), references::spec(job));
-    let doubt = |harm: &str| Some(format!("By its command, variables or files, {job} {harm}."));
-    if scripts.iter().any(|script| is_destructive(script) || clears_a_folder(script)) {
-        return doubt("would destroy data once it runs");
+    if let Some(doubt) = destroys_data(job, &scripts) {
+        return Some(doubt);
     }
     // Such a Job was meant for its hour, which may be over.
     let stops = pattern!(
@@ -76,7 +75,7 @@ fn by_what_it_runs(view: &View, job: &Object) -> Option<String> {
         (acts_on_everyone, "makes a change that someone should watch"),
     ] {
         if scripts.iter().any(|script| commands.is_match(script)) {
-            return doubt(harm);
+            return Some(format!("By its command, variables or files, {job} {harm}."));
         }
     }
     None
@@ -84,13 +83,19 @@ fn by_what_it_runs(view: &View, job: &Object) -> Option<String> {
 
 pub fn has_a_destructive_command(view: &View, workload: &Object) -> Option<String> {
     let namespace = workload.namespace().unwrap_or_default();
+    destroys_data(workload, &container::all_that_runs(view, namespace, references::spec(workload)))
+}
+
+fn destroys_data(workload: &Object, scripts: &[String]) -> Option<String> {
+    let mut part = scripts.iter().find_map(|script| destructive_part(script));
     // Many servers clear a cache or a lock file as they start.
-    let destroys =
-        |script: &String| is_destructive(script) || (workload.kind == JOB && clears_a_folder(script));
-    container::all_that_runs(view, namespace, references::spec(workload))
-        .iter()
-        .any(destroys)
-        .then(|| format!("By its command, variables or files, {workload} would destroy data once it runs."))
+    if part.is_none() && workload.kind == JOB && scripts.iter().any(|script| clears_a_folder(script)) {
+        part = Some("rm".to_owned());
+    }
+    Some(format!(
+        "By `{}` in its command, variables or files, {workload} would destroy data once it runs.",
+        part?
+    ))
 }
 
 fn makes_up_data(job: &Object) -> Option<String> {

@@ -3,6 +3,11 @@
 use crate::words::pattern;
 
 pub fn is_destructive(script: &str) -> bool {
+    destructive_part(script).is_some()
+}
+
+/// The words that show it. What stands between the first and the last may be a password, and is left out.
+pub fn destructive_part(script: &str) -> Option<String> {
     let empties_a_database = pattern!(
         r"(?i)\b(drop\s+(table|database|schema|column)|truncate\s+\w|delete\s+from|flush(all|db)|dropdb|pg_restore|pg_promote|db:(drop|reset|seed)|fixtures:load|(schema|database):drop|manage\.py\s+(loaddata|reset_db)|(purg|wip)(e|ing)\s+(the\s+)?(database|db))"
     );
@@ -21,11 +26,16 @@ pub fn is_destructive(script: &str) -> bool {
     let is_set_to = pattern!(
         r"(?i)(ddl.auto|schema.generation\S*)\W{1,4}(create|drop)|\b\w*(drop|reset|wipe|purge|recreate).?(db|database|schema|tables?|data|all)\w*\W{1,4}(true|1|yes)\b"
     );
-    empties_a_database.is_match(script)
-        || takes_back.is_match(script)
-        || loads_a_dump.is_match(script)
-        || is_set_to.is_match(script)
-        || overwrites_every_row(script)
+    let forms = [empties_a_database, takes_back, loads_a_dump, is_set_to];
+    let Some(found) = forms.iter().find_map(|form| form.find(script)) else {
+        return overwrites_every_row(script).then(|| "UPDATE with no WHERE".to_owned());
+    };
+    let words: Vec<&str> =
+        pattern!("[A-Za-z][A-Za-z_:-]+").find_iter(found.as_str()).map(|word| word.as_str()).collect();
+    Some(match words[..] {
+        [first, _, .., last] => format!("{first} … {last}"),
+        _ => words.join(" "),
+    })
 }
 
 fn overwrites_every_row(script: &str) -> bool {
@@ -81,6 +91,17 @@ mod tests {
             "psql -c 'UPDATE jobs SET done = true WHERE id = 7'",
         ] {
             assert!(!is_destructive(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn what_is_quoted_has_no_argument() {
+        for (script, quoted) in [
+            ("kubectl --token sunshine delete ns old", "kubectl … delete"),
+            ("psql -c 'DROP TABLE a'", "DROP TABLE"),
+            ("rails db:reset", "db:reset"),
+        ] {
+            assert_eq!(destructive_part(script).as_deref(), Some(quoted));
         }
     }
 

@@ -149,6 +149,8 @@ pub enum Trial {
     TouchBelow(String),
     /// A merge patch, as JSON text. A backend may answer at once where nothing has changed.
     Patch(String),
+    /// A debug container of this image, added to a Pod.
+    Debug(String),
     /// An eviction. Admission sees it before the Pod is looked up, so the Pod need not exist.
     Evict,
     /// A request for a Pod's `exec`, `attach` or `portforward` that asks for no upgrade, so no session begins.

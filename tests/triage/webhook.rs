@@ -389,6 +389,20 @@ fn one_that_fails_on_scaling_alone_is_no_all_clear() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn one_that_fails_on_debug_containers_alone_is_no_all_clear() {
+    let lab = Guarded::stage("drops-debug", "networkpolicies,pods/ephemeralcontainers");
+    lab.patch(json!([{"op": "remove", "path": "/webhooks/0"}]));
+    eventually("it is healthy", || lab.run("webhook $NS-guard").code == Some(0));
+
+    lab.kubectl("set env deployment/guard DROPS=ephemeralcontainers");
+    lab.kubectl("rollout status deployment/guard --timeout=240s");
+    eventually("the old Pod has gone", || lab.kubectl("get pods -o name").lines().count() == 1);
+    assert_has!(lab.run("webhook $NS-guard").exits(4).blind_spots(), "takes a debug container");
+    assert!(!lab.kubectl("get pods -o json").contains("ephemeralContainers"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn one_that_fails_on_deletes_alone_is_a_fault() {
     let lab = Guarded::stage("drops-deletes", "networkpolicies");
     lab.patch(json!([

@@ -36,13 +36,15 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         }
     }
 
-    // Many kinds never get a status, and many edits change none. So each is only a reason to look for their operator.
+    // Many kinds never get a status, and many edits change none. In a scan, each is a reason to look for their operator.
     let mut kinds = BTreeSet::new();
     for object in reconciled {
         let sign = if !object.has("status") {
             "has no status"
         } else if status_written(object).is_some_and(|written| object.last_edited() > Some(written)) {
             "has been edited since its status was written"
+        } else if !scene.view.is_scan() {
+            "keeps the status that it last had"
         } else {
             continue;
         };

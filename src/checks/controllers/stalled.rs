@@ -23,6 +23,13 @@ fn is_named_for_trouble(condition_type: &str) -> bool {
         && !pattern!("^No[nt]?[A-Z]|(Scal(e|ed|ing)|Shut(ting)?|Cool)Down$").is_match(condition_type)
 }
 
+/// Such as `AllReplicasReady` or `ClusterAvailable`.
+fn is_named_for_health(condition_type: &str) -> bool {
+    pattern!("(Ready|Available|Healthy|Synced|InSync|UpToDate|Connected|Reachable|Established|Online|Operational|Provisioned|Deployed|Installed|Applied|Valid)$")
+        .is_match(condition_type)
+        && !pattern!("Not[A-Z]|(Update|Upgrade|Version|Promotion|Cutover|Switchover)s?(Ready|Available)$").is_match(condition_type)
+}
+
 fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     let reason = condition.text("reason");
     let has_failed =
@@ -57,11 +64,19 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         (kind, "True") if is_named_for_trouble(kind) => !is_meant,
         // AWS's controllers put their own name before each type.
         (kind, "True") if kind.ends_with("Terminal") => true,
-        (kind, "False") if kind.ends_with("Synced") => has_failed || (lasted > FAR_TOO_LONG && !is_meant),
+        (kind, "False" | "Unknown") if is_named_for_health(kind) => {
+            has_failed || (lasted > FAR_TOO_LONG && !is_meant)
+        }
         (kind, "False") if pattern!("Success(ful)?$|.Succeeded$|Reconciled$").is_match(kind) => {
             has_failed || !is_meant
         }
-        (kind, "False") => has_failed || (tells_of_a_failure && !is_meant && !names_a_problem(kind)),
+        (kind, "False") => {
+            // A type that is not known may be good or bad news, so only the reason can tell.
+            let lacks_something = lasted > FAR_TOO_LONG
+                && pattern!("NotAll|Not(Ready|Available|Healthy|Running)|Unavailable|Unhealthy|Insufficient|Missing|Waiting")
+                    .is_match(reason);
+            has_failed || ((tells_of_a_failure || lacks_something) && !is_meant && !names_a_problem(kind))
+        }
         _ => false,
     }
 }
@@ -146,6 +161,32 @@ fn passing_phase(object: &Object, phase: &str) -> Option<Value> {
     Some(json!({"type": "Ready", "status": "False", "reason": phase, "lastTransitionTime": since}))
 }
 
+/// Fewer Ready replicas than it is to have, in the form of a condition.
+fn shortage(object: &Object) -> Option<Value> {
+    let wanted = ["spec.replicas", "spec.instances", "spec.size"].iter().find_map(|path| object.int(path))?;
+    let counts =
+        ["status.readyReplicas", "status.availableReplicas", "status.readyInstances", "status.ready"];
+    let ready = counts.iter().find_map(|path| object.int(path)).filter(|ready| *ready < wanted)?;
+    Some(json!({
+        "type": "Ready", "status": "False", "reason": "TooFewReplicas",
+        "message": format!("{ready} of {wanted} are Ready"), "lastTransitionTime": status_written(object),
+    }))
+}
+
+/// The time of a next run or renewal that has passed, in the form of a condition.
+fn missed_turn(object: &Object) -> Option<Value> {
+    let is_a_turn = pattern!("^(next[A-Z]|renewalTime$)");
+    let turns = object.map("status").into_iter().filter(|(key, _)| is_a_turn.is_match(key));
+    let (due, key) = turns.filter_map(|(key, time)| Some((time.parse::<Timestamp>().ok()?, key))).min()?;
+    // Go writes a time that is not set as the year 1.
+    (due > Timestamp::UNIX_EPOCH).then(|| {
+        json!({
+            "type": "Ready", "status": "False", "reason": "Overdue",
+            "message": format!("its {key} is {due}"), "lastTransitionTime": due,
+        })
+    })
+}
+
 pub(super) fn status_written(object: &Object) -> Option<Timestamp> {
     let writes =
         object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
@@ -210,10 +251,13 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
                 .or(object.created())
                 .map_or(SignedDuration::ZERO, |since| view.since(since))
         };
+        let is_stalled = |condition: &&Value| is_stall(condition, lasted(condition));
         let phase = failed_phase(object);
-        let reports =
-            conditions(object).chain(&phase).filter(|condition| is_stall(condition, lasted(condition)));
-        let Some(condition) = reports.max_by_key(|condition| lasted(condition)) else { continue };
+        let reports = conditions(object).chain(&phase).filter(is_stalled);
+        // What it says of itself tells more than its figures do.
+        let figures = [shortage(object), missed_turn(object)];
+        let longest = reports.max_by_key(|condition| lasted(condition));
+        let Some(condition) = longest.or(figures.iter().flatten().find(is_stalled)) else { continue };
         // No retry brings back what an autoscaler is meant to scale.
         let has_no_target = condition.text("reason") == "FailedGetScale"
             && pattern!("not found|no matches for").is_match(condition.text("message"));

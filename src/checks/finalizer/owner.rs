@@ -215,18 +215,19 @@ fn one_that_logs_of<'a>(view: &View<'a>, object: &Object, outsiders: &[&Object])
     None
 }
 
-/// A deletion that is young is no all-clear if its controller says that it fails at it.
+/// A deletion that is young is no all-clear if its controller says anything of it but that it is at work.
 pub fn note_its_failures(view: &View, controller: &Object, object: &Object) {
     let Some(namespace) = controller.namespace() else { return };
     if view.is_scan() {
         return;
     }
-    let is_about_it =
-        |line: &&str| network_errors::is_any_error(line) && network_errors::names_any(line, &[object.name()]);
+    let is_about_it = |line: &&str| network_errors::names_any(line, &[object.name()]);
     let workloads = view.if_recorded(|| workload::list(view, namespace));
     let own = workloads.iter().filter(|workload| workload.top.uid() == controller.uid());
     for pod in own.flat_map(Workload::active_pods).take(MOST_CANDIDATES) {
-        if let Some(line) = latest_lines(view, pod, pod.at("spec")).find(is_about_it) {
+        let said: Vec<&str> = latest_lines(view, pod, pod.at("spec")).filter(is_about_it).collect();
+        let error = said.iter().find(|line| network_errors::is_any_error(line));
+        if let Some(line) = error.or(said.first().filter(|latest| !tells_of_a_clean_up(latest))) {
             view.cannot_see(
                 format!("tell whether {object} will go"),
                 format!("{} logs: {}", pod.name(), excerpt(line)),
@@ -234,6 +235,16 @@ pub fn note_its_failures(view: &View, controller: &Object, object: &Object) {
             return;
         }
     }
+}
+
+fn tells_of_a_clean_up(line: &str) -> bool {
+    let is_at_work = pattern!(
+        r"(?i)\b((delet|remov|clean|finaliz|releas|reconcil|drain|detach|deprovision|snapshott|back|tear|wait|process|sync)(ing|ed)|start(ing|ed)|in progress)\b"
+    );
+    let holds_back = pattern!(
+        r"(?i)\b(not|no|never|skip\w*|ignor\w+|paused|until|manual\w*|approv\w+|retr(y|ies|ying)|giv(e|ing) up)\b|n't\b"
+    );
+    is_at_work.is_match(line) && !holds_back.is_match(line)
 }
 
 fn is_a_providers(finalizer: &str) -> bool {

@@ -18,8 +18,8 @@ pub use start::{
     would_lack_a_file, would_lack_a_login,
 };
 pub use work::{
-    is_for_serving, logs_failures, logs_other_work, takes_on_jobs, tells_of_progress, tells_of_work_in_hand,
-    unknown_settings, unknown_work, work_in_hand,
+    is_for_serving, logs_failures, logs_other_work, takes_on_jobs, tells_of_progress, tells_of_serving,
+    tells_of_work_in_hand, unknown_settings, unknown_work, work_in_hand,
 };
 
 use super::caution;

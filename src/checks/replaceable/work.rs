@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::checks::scene::latest_lines;
 use crate::checks::{caution, network_errors};
 use crate::systems::View;
-use crate::systems::destructive::is_destructive;
+use crate::systems::destructive::destructive_part;
 use crate::systems::kubernetes::intent::is_routine;
 use crate::systems::kubernetes::kinds::{CONFIG_MAP, SECRET};
 use crate::systems::kubernetes::references::{self, Reference};
@@ -54,9 +54,11 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
         ));
     }
     let namespace = running[0].namespace().unwrap_or_default();
-    if container::all_that_runs(view, namespace, template.at("spec")).iter().any(|text| is_destructive(text))
-    {
-        return Some("By its command, variables or files, a Pod destroys data as it starts or stops.".into());
+    let scripts = container::all_that_runs(view, namespace, template.at("spec"));
+    if let Some(part) = scripts.iter().find_map(|script| destructive_part(script)) {
+        return Some(format!(
+            "By `{part}` in its command, variables or files, a Pod destroys data as it starts or stops."
+        ));
     }
     let pod = one_that_logs(view, template, pods, tells_of_work_in_hand)?;
     Some(format!("By the end of its log, {pod} may be in the middle of something."))
@@ -155,7 +157,7 @@ fn one_that_logs<'a>(
 }
 
 /// A request, or a line that says that it serves and nothing more.
-fn tells_of_serving(line: &str) -> bool {
+pub fn tells_of_serving(line: &str) -> bool {
     if line.trim().is_empty() || pattern!(r"\b(GET|POST|PUT|PATCH|DELETE|HEAD)\b").is_match(line) {
         return true;
     }

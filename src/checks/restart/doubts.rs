@@ -32,6 +32,7 @@ pub fn of<'a>(
     doubts.extend(of_another_stage(scene, survey));
     doubts.extend(leads_to_a_parked_service(scene, survey));
     doubts.extend(another_input_is_untried(survey));
+    doubts.extend(may_not_come_back(scene, survey, options));
     doubts
 }
 
@@ -300,6 +301,24 @@ fn another_input_is_untried(survey: &Survey) -> Option<String> {
         }
     }
     None
+}
+
+/// Until a new Pod has become Ready, only the logs of the old ones say what that takes, such as a key that people type in.
+fn may_not_come_back<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
+    let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
+    if is_tried || !options.focus.names.is_empty() || scene.view.is_scan() {
+        return None;
+    }
+    let pod = survey.victims.iter().find(|pod| pod::is_ready(pod))?;
+    let is_explained = |line: &str| {
+        replaceable::tells_of_serving(line)
+            || survey.differences().any(|(_, difference)| line.contains(&difference.name))
+    };
+    let reads = scene.view.track();
+    let is_plain = latest_lines(scene.view, pod, pod.at("spec")).all(is_explained);
+    (!is_plain || !reads.unanswered().is_empty()).then(|| {
+        format!("No new Pod has been Ready yet, and by its log {pod} may do more than serve requests")
+    })
 }
 
 /// Then the source was there when the Pod started, and the key is a later change that has yet to be rolled out.

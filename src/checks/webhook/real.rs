@@ -66,6 +66,15 @@ pub fn trials(view: &View, hook: Hook) -> Vec<(String, Trial, Address)> {
             trials.push((format!("a change to the status of {object}"), trial, object.address()));
         }
     }
+    let running =
+        |resource| nearby_as(view, hook, &POD, resource).into_iter().find(|pod| pod::is_active(pod));
+    if let Some(pod) = running("pods/ephemeralcontainers") {
+        let image = pod.at("spec.containers")[0].text("image").to_owned();
+        trials.push((format!("a debug container in {pod}"), Trial::Debug(image), pod.address()));
+    }
+    if let Some(pod) = running("pods/resize") {
+        trials.push((format!("resizing {pod}"), Trial::TouchBelow("resize".into()), pod.address()));
+    }
     for owner in
         gated(view, hook, &DEPLOYMENT, ("CREATE", "pods"), |owner| owner.map("spec.template.metadata.labels"))
     {

@@ -285,16 +285,20 @@ fn of_webhook<'w>(writer: &Writer<'w>) -> Option<(&'w Object, String)> {
     None
 }
 
-/// Whether the script has a variable in place of an object's name, and its spec does not say what that is.
+/// Whether the script puts an object's name together, or has a variable for it that its spec does not spell out.
 fn takes_its_object_from_elsewhere(spec: &Value, script: &str) -> bool {
     let is_spelt_out = |name: &str| {
         let mut variables = container::all(spec).flat_map(|each| each.items("env"));
         variables.any(|variable| variable["name"] == name && variable.has("value"))
     };
     let objects = pattern!(
-        r#"\b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?|namespaces/[^\s/]+)[/ ]["']?(?:\$[{(]?|\{|%)(\w*)"#
+        r#"(?x) \b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?|namespaces/[^\s/]+)
+        [/\ ]["']?(?<before>[\w.-]*)(?:\$[{(]?|\{|%|`|["']\ ?\+\ ?)(?<variable>\w*)[})]?["']?(?<after>[\w.$-]|\ ?\+)?"#
     );
-    objects.captures_iter(script).any(|object| !is_spelt_out(&object[1]))
+    objects.captures_iter(script).any(|object| {
+        let is_the_whole_name = object["before"].is_empty() && object.name("after").is_none();
+        !is_the_whole_name || !is_spelt_out(&object["variable"])
+    })
 }
 
 /// Such a script is not read, so it may name anything.

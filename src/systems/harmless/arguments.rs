@@ -56,7 +56,7 @@ fn arguments(code: &str) -> Vec<Range<usize>> {
     for command in commands.find_iter(code) {
         let mut words = words.find_iter(command.as_str()).skip_while(|word| leads_in.is_match(word.as_str()));
         let Some(program) = words.next().map(|word| word.as_str()) else { continue };
-        if !pattern!(r"^[a-z./][\w./-]*$").is_match(program) || is_read_by_checks(program) {
+        if !pattern!(r"^[0-9]?[a-z./][\w./-]*$").is_match(program) || is_read_by_checks(program) {
             continue;
         }
         let mut follows_a_login = program.contains("passw");
@@ -104,6 +104,8 @@ mod tests {
             ("X=1 /opt/report --pin=sunshine --queue mail", "X=1 /opt/report --pin=# --queue mail"),
             ("store alias set http://files:9000 backup sunshine", "store alias set http://files:9000 # #"),
             ("brokerctl add_user app sunshine && echo done", "brokerctl add_user # # && echo done"),
+            ("7z a -psunshine /tmp/a.7z", "7z a -p# /tmp/a.7z"),
+            ("unpack -kotter31ridge -port 80", "unpack -k# -port 80"),
             ("echo sunshine | nc queue 6379", "echo # | nc queue 6379"),
             ("cat >f <<END\nAUTH app sunshine\nEND", "cat >f <<END\nAUTH # #\nEND"),
             ("connect('db', 'Granite.Fox77')", "connect('db', '#')"),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Keep;
 use super::needed::{is_read, names_a_host};
+use crate::plan::redact::names_a_secret;
 use crate::systems::kubernetes::{intent, stage};
 use crate::words::{is_plain, oddness, pattern};
 
@@ -83,6 +84,9 @@ pub fn unknown_words(
             is_useful |= gap == ":" || is_read(key);
         } else if pattern!(r"^\$[A-Z_][A-Z0-9_]*$").is_match(word) {
             is_useful = true;
+        } else if has_a_value_attached(word) && keep == Keep::Settings && !text[end..].starts_with('=') {
+            parts.push(found.start() + 2..end);
+            is_useful = true;
         } else {
             let is_key = pattern!(r#"^\\?["']?(:| *=)"#).is_match(&text[end..]);
             let is_syntax = word.starts_with('-') || before.ends_with("${") || before.ends_with("$(");
@@ -110,6 +114,12 @@ pub fn unknown_words(
         }
     }
     (parts, is_useful)
+}
+
+/// Whether a flag of one letter seems to run on into a value, as in `-pPASSWORD`. Java's options are known.
+fn has_a_value_attached(word: &str) -> bool {
+    let runs_on = pattern!(r"^-([pP].{6,}|[a-zA-Z].{4,}[0-9].+|[a-zA-Z].{5,}[0-9])$");
+    runs_on.is_match(word) && !pattern!("^-[DX]").is_match(word) && !is_read(word) && !names_a_secret(word)
 }
 
 /// A setting for a user may hold a whole login, as `user:password:uid` or `user%password`.

@@ -116,6 +116,12 @@ async fn one_trial(cluster: &Cluster, target: &Address, trial: &Trial) -> Read {
             // The reply is the object, which may be a Secret.
             return refusal(target, cluster.json(&call.query("dryRun", Some("All"))).await);
         }
+        Trial::Debug(image) => {
+            let url = format!("{}/ephemeralcontainers", object_url(target));
+            let patch = json!({"spec": {"ephemeralContainers": [{"name": "triage-trial", "image": image}]}});
+            let call = Call::patch(url, "application/strategic-merge-patch+json", patch);
+            return refusal(target, cluster.json(&call.query("dryRun", Some("All"))).await);
+        }
         Trial::Evict => {
             let eviction = json!({
                 "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": target.name},
