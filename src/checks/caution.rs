@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use super::set_apart::Peers;
 use super::{repair, replaceable, symptoms};
-use crate::plan::{Change, Condition, Finding, ObjectRef, Op, Path, Plan, Write};
+use crate::plan::{Change, Condition, Finding, ObjectRef, Op, Path, Plan, Work, Write};
 use crate::systems::View;
 use crate::systems::kubernetes::karpenter::DO_NOT_DISRUPT;
-use crate::systems::kubernetes::kinds::{self, DEPLOYMENT, JOB, NAMESPACE, POD, REPLICA_SET};
+use crate::systems::kubernetes::kinds::{
+    self, CLAIM, CONFIG_MAP, DEPLOYMENT, JOB, NAMESPACE, POD, REPLICA_SET,
+};
 use crate::systems::kubernetes::{Json, Object, container, intent, pod, workload};
 use crate::words::pattern;
 
@@ -57,11 +59,19 @@ pub fn review(view: &View, plan: &mut Plan) {
             ))
         })
         .collect();
+    // A site may name its locks so, and one that is stale holds nothing back.
+    let is_released = |map: &Object| {
+        plan.steps.iter().any(|step| step.object == map.reference() && matches!(step.work, Work::Ready(_)))
+    };
+    let config_maps = by_uid.values().copied().filter(|object| object.kind == CONFIG_MAP);
+    let freezes: Vec<&Object> =
+        config_maps.filter(|map| intent::declares_a_freeze(map) && !is_released(map)).collect();
     for step in &mut plan.steps {
         let held_up = held_up_by(&plan.findings, &step.id);
         let cluster = step.cluster.as_ref();
         repair::reconsider(&mut step.work, |change| {
             let mut all = view.at(cluster, || Some(doubts(view, &by_uid, change))).unwrap_or_default();
+            all.extend(freezes.iter().find_map(|freeze| under_a_freeze(freeze, change)));
             for &workload in held_up.iter().filter(|_| change.writes().next().is_some()) {
                 let set_apart = || change.writes().find_map(|write| peers.doubt(view, write, workload));
                 all.extend(
@@ -76,6 +86,16 @@ pub fn review(view: &View, plan: &mut Plan) {
             all
         });
     }
+}
+
+/// A step that lifts the freeze itself has doubts of its own.
+fn under_a_freeze(freeze: &Object, change: &Change) -> Option<String> {
+    let is_beside_it = |write: &Write| {
+        write.target.namespace.as_deref() == freeze.namespace()
+            && write.target != freeze.address()
+            && !is_a_nudge(write)
+    };
+    change.writes().any(is_beside_it).then(|| format!("By {freeze}, the namespace may be closed to changes."))
 }
 
 /// The doubt about letting a Job start whose work one of the `jobs`, which run or are complete, has taken on.
@@ -130,6 +150,7 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
         }
         if object.kind == POD && matches!(write.op, Op::Evict | Op::Delete(_)) {
             doubts.extend(losses(&[object]));
+            doubts.extend(takes_a_claim_along(view, &[object]));
             if let [_, creator, ..] = lineage[..] {
                 evicted.entry(creator.uid()).or_insert((creator, Vec::new())).1.push(object);
             }
@@ -142,6 +163,7 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
             let pods: Vec<&Object> = by_uid.values().copied().filter(is_its_pod).collect();
             let replaced = replaced(write, &pods);
             doubts.extend(data_losses(&replaced));
+            doubts.extend(takes_a_claim_along(view, &replaced));
             doubts.extend(work_in_hand(view, object, &replaced));
         }
     }
@@ -162,6 +184,21 @@ fn doubts(view: &View, by_uid: &BTreeMap<&str, &Object>, change: &Change) -> Vec
     }
     doubts.extend(repair::unread(&reads.unanswered()));
     doubts
+}
+
+/// A claim that has been deleted lasts only as long as a Pod mounts it.
+fn takes_a_claim_along(view: &View, pods: &[&Object]) -> Option<String> {
+    let reads = view.track();
+    for pod in pods.iter().filter(|pod| pod::is_active(pod) && pod::is_scheduled(pod)) {
+        for volume in pod.items("spec.volumes") {
+            let Some(name) = volume.opt("persistentVolumeClaim.claimName") else { continue };
+            let claim = view.if_recorded(|| view.get(&CLAIM.at(pod.namespace(), name))).flatten();
+            if let Some(claim) = claim.filter(|claim| claim.is_terminating()) {
+                return Some(format!("{claim} is being deleted, and would go with {pod}. So may its data."));
+            }
+        }
+    }
+    repair::unread(&reads.unanswered())
 }
 
 /// A Pod that keeps crashing has nothing in hand.

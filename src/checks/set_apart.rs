@@ -289,6 +289,13 @@ fn is_open_to_anyone(workload: &Object) -> Option<String> {
             word.as_str()
         ));
     }
+    let is_a_toolbox =
+        pattern!(r"\b(tmp|temp|debug\w*|toolbox|netshoot|shell|bastion|jump\w*|adhoc|scratch)\b");
+    if is_a_toolbox.is_match(workload.name())
+        || container::all(spec).any(|each| each.is("stdin") || each.is("tty"))
+    {
+        return Some(format!("By its name or its terminal, {workload} is a shell that people work in."));
+    }
     let has_no_login = pattern!(
         r"(?i)^(\w*(AUTH|LOGIN)(\w*_(ENABLED?|REQUIRED|MODE|TYPE))?=(false|no|off|0|none|disabled)|\w*((DISABLE|SKIP|NO)_?(AUTH|LOGIN)|(AUTH|LOGIN)\w*_DISABLED|ANONYMOUS)\w*=(true|yes|on|1))$"
     );

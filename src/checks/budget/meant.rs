@@ -7,9 +7,9 @@ use super::{Budget, draining};
 use crate::checks::replaceable::{self, CommonAnnotations};
 use crate::checks::scene::{Case, last_seen};
 use crate::checks::wiring::sockets;
-use crate::checks::{Scene, caution, network_errors, repair, restart, symptoms};
+use crate::checks::{Scene, caution, network_errors, repair, restart};
 use crate::plan::Path;
-use crate::systems::kubernetes::kinds::{AUTOSCALER, NODE, SERVICE};
+use crate::systems::kubernetes::kinds::{AUTOSCALER, CONFIG_MAP, SERVICE};
 use crate::systems::kubernetes::{Json, Object, budget, container, intent, pod, service, workload};
 use crate::words::{pattern, sample};
 
@@ -85,14 +85,9 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     doubts.extend(replaceable::work_in_hand(scene.view, template, &case.workload.pods));
     doubts.extend(replaceable::logs_failures(scene.view, template, &case.workload.pods));
     if let Some(pod) = case.workload.active_pods().next() {
-        doubts.extend(replaceable::refusal(scene.view, template, pod));
-        doubts.extend(replaceable::would_lack_a_file(scene.view, pod));
-        doubts.extend(replaceable::would_lack_a_login(scene.view, pod));
+        doubts.extend(replaceable::may_not_start(scene, case, pod));
     }
-    doubts.extend(replaceable::waits_in_vain(scene, top));
-    doubts.extend(replaceable::is_cut_off_since(scene, case));
     doubts.extend(replaceable::shares_a_bad_input(scene, case));
-    doubts.extend(replaceable::shares_a_lost_image(scene, case));
     doubts.extend(replaceable::has_an_untried_input(scene, case));
     doubts.extend(replaceable::takes_on_jobs(top, template));
     doubts.extend(scene.view.if_recorded(|| configured_as_a_member(scene, case)));
@@ -122,15 +117,9 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     let missing =
         scene.view.if_recorded(|| restart::missing_input(scene.view, scene.namespace, case.workload.spec()));
     doubts.extend(missing.map(|reason| format!("{reason}.")));
-    if let Some(pod) = case.workload.active_pods().next()
-        && (pod.has("spec.nodeSelector") || pod.has("spec.affinity.nodeAffinity"))
-        && let Some(Some(node)) =
-            scene.view.if_recorded(|| scene.view.get(&NODE.at(None, pod.text("spec.nodeName"))))
-        && !symptoms::suits(node, pod.at("spec"))
-    {
-        doubts.push(format!(
-            "The Pods of {top} no longer fit {node}, where one runs, so a new one may find no Node."
-        ));
+    // `caution` looks among these for a change freeze.
+    if !scene.view.is_scan() {
+        scene.view.if_recorded(|| scene.list(CONFIG_MAP));
     }
     doubts.extend(repair::unread(&reads.unanswered()));
     let scaler = top.managers_of(&Path::new(&["spec", "replicas"])).first().copied();

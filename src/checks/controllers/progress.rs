@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Survey, WORKLOADS, operators, report};
 use crate::checks::scene::{Case, last_seen};
@@ -186,6 +186,16 @@ fn standstill(scene: &Scene, case: &Case) -> Option<SignedDuration> {
     (still > ROLLOUT_PATIENCE.saturating_add(soak)).then_some(still)
 }
 
+/// A new Pod that could have been available by now, and has not been Ready for its `minReadySeconds`.
+fn starts_its_wait_anew<'a>(scene: &Scene<'a>, case: &Case<'a>, soak: SignedDuration) -> Option<&'a Object> {
+    let is_recent = |time: Option<Timestamp>| time.is_some_and(|time| scene.view.since(time) < soak);
+    case.workload.active_pods().filter(|pod| case.workload.is_current(pod)).find(|pod| {
+        let readied = pod.condition("Ready").and_then(|ready| ready.time("lastTransitionTime"));
+        let has_failed = scene.events_of(pod).iter().any(|event| event.text("reason") == "Unhealthy");
+        has_failed && is_recent(readied) && !is_recent(pod.created())
+    })
+}
+
 fn way_out(scene: &Scene, case: &Case) -> String {
     let workload = &case.workload;
     // An ordered StatefulSet waits for a failing Pod even after its template was put right.
@@ -284,7 +294,14 @@ pub(super) fn rollouts(survey: &Survey, plan: &mut Plan) -> Result<()> {
         } else if expired.is_none() && !is_failing && standstill.is_none() {
             plan.leave_alone(top.reference(), "its rollout is under way");
             let soak = SignedDuration::from_secs(top.int("spec.minReadySeconds").unwrap_or(0));
-            if soak > SignedDuration::from_hours(1) && !scene.view.is_scan() {
+            if !scene.view.is_scan()
+                && let Some(pod) = starts_its_wait_anew(scene, case, soak)
+            {
+                scene.view.cannot_see(
+                    format!("tell whether the rollout of {top} will finish"),
+                    format!("{pod} has failed a probe, and has yet to stay Ready for {}", age(soak)),
+                );
+            } else if soak > SignedDuration::from_hours(1) && !scene.view.is_scan() {
                 scene.view.cannot_see(
                     format!("tell whether the rollout of {top} is meant to be this slow"),
                     format!("by its minReadySeconds, it waits {} for each new Pod", age(soak)),
@@ -345,9 +362,20 @@ pub(super) fn emptied_daemon_sets(survey: &Survey, plan: &mut Plan) -> Result<()
     Ok(())
 }
 
-/// A controller that is refused its Pods outside a rollout, such as a Job's.
+/// A controller that is refused its Pods outside a rollout, such as a Job's, or that asks for none.
 pub(super) fn refused(survey: &Survey, plan: &mut Plan) -> Result<()> {
     let scene = survey.scene;
+    // A scan learns this from another runbook.
+    for case in scene.cases.iter().filter(|case| case.workload.is_job() && !scene.view.is_scan()) {
+        let job = case.workload.top;
+        if job.int("spec.parallelism") == Some(0)
+            && let Some(summary) = symptoms::unexplained_shortage(scene, case)
+        {
+            let finding = Finding::fault("stalled", job.reference(), summary)
+                .advice("Raise it, or suspend the Job if it is to wait.");
+            report(plan, finding, None, survey.repairs)?;
+        }
+    }
     for case in scene.cases.iter().filter(|case| case.missing > 0 && !case.has_ended()) {
         let top = case.workload.top;
         let Some(refusal) = case.refusal else { continue };

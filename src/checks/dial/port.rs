@@ -109,7 +109,7 @@ pub fn wrong_port<'a>(
             || (is_all_there_is
                 && !backend.is_aside(entry)
                 && can_stand_in(site, port, right)
-                && !is_named_for_another_protocol(site, target, &backend, entry)
+                && !is_named_for_something_else(site, target, &backend, entry)
                 && !has_a_purpose_of_its_own(scene, case, site, right));
         fixes.push(Fix {
             value: right.to_string(),
@@ -156,11 +156,13 @@ pub fn wrong_port<'a>(
     if site.port_spots.is_empty() {
         finding = finding.advice(format!("Give it one of the ports of {target}."));
     }
-    let doubt = if is_forwarded { None } else { wants_tls(scene.cases[case].workload.spec(), target) };
-    let doubt = doubt.or_else(|| may_be_no_address(site));
-    let doubt = if is_forwarded { doubt } else { doubt.or_else(|| server_speaks_of(scene, target, port)) };
-    let doubt =
-        if is_forwarded { doubt } else { doubt.or_else(|| speaks_another_protocol(scene, case, target)) };
+    let mut doubt = may_be_no_address(site);
+    if !is_forwarded {
+        doubt = wants_tls(scene.cases[case].workload.spec(), target)
+            .or(doubt)
+            .or_else(|| server_speaks_of(scene, target, port))
+            .or_else(|| speaks_another_protocol(scene, case, target));
+    }
     Some(Flaw::new(finding, Some(case)).fixes(port, fixes).doubts(doubt).rests_on(&reads))
 }
 
@@ -223,19 +225,26 @@ fn scheme<'s>(site: &'s Site) -> Option<&'s str> {
     })
 }
 
-/// A server's one port need not be for HTTP. If it has a name, that must not say otherwise.
-fn is_named_for_another_protocol(site: &Site, target: &Object, backend: &Backend, entry: &Value) -> bool {
-    if !scheme(site).is_some_and(|scheme| scheme.starts_with("http")) {
-        return false;
-    }
+/// A server's one port may be for another protocol, or for reads only. Its names may say no more than what is called.
+fn is_named_for_something_else(site: &Site, target: &Object, backend: &Backend, entry: &Value) -> bool {
     let says_nothing =
-        pattern!("http|web|www|api|rest|^(tcp|port|main|default|app|service|svc|server|ui|[0-9]+)$");
+        pattern!("^(https?2?|web|www|api|rest|tcp|port|main|default|app|service|svc|server|ui|[0-9]+)$");
+    let is_for_the_web = scheme(site).is_some_and(|scheme| scheme.starts_with("http"));
+    let protocols = [scheme(site), entry.int("port").and_then(usual_protocol)];
+    let is_neutral = |word: &str| {
+        let is_its_protocol = ["db", "sql", "client"].contains(&word)
+            || protocols.iter().flatten().any(|protocol| word.starts_with(protocol));
+        says_nothing.is_match(word)
+            || target.name().split('-').any(|own| own == word)
+            || (is_its_protocol && !is_for_the_web)
+    };
     let declared = backend.target(entry).and_then(|port| purpose::name_in(backend.spec, port));
     let mut names = [entry.opt("name"), entry.opt("appProtocol"), declared].into_iter().flatten();
-    names.any(|name| {
-        let is_neutral = |word: &str| says_nothing.is_match(word) || target.name().contains(word);
-        !name.contains("http") && !name.split('-').all(is_neutral)
-    })
+    names.any(|name| !name.split('-').all(is_neutral))
+}
+
+fn usual_protocol(port: i64) -> Option<&'static str> {
+    SERVERS.iter().find(|(usual, _)| *usual == port).map(|(_, protocol)| *protocol)
 }
 
 /// Whether the call is for something other than the server's main work: by its variable's name, by its path, or
@@ -329,18 +338,16 @@ fn add_port<'a>(target: &'a Object, backend: &Backend, port: i64) -> Fix<'a> {
 /// Whether `right` can stand in for `port`. It cannot if the two speak different protocols, or if
 /// `port` is that of a pooler or an exporter: then it may be the Service that lacks a port.
 fn can_stand_in(site: &Site, port: i64, right: i64) -> bool {
-    let protocol =
-        |port: i64| SERVERS.iter().find(|(usual, _)| *usual == port).map(|(_, protocol)| *protocol);
     let is_tls = [443, 8443].contains(&right);
     let fits = match scheme(site) {
         Some("https") => is_tls,
-        Some("http") => !is_tls && protocol(right).is_none(),
+        Some("http") => !is_tls && usual_protocol(right).is_none(),
         Some("rediss" | "amqps") => false,
-        Some(scheme) => protocol(right).is_none_or(|protocol| scheme.starts_with(protocol)),
+        Some(scheme) => usual_protocol(right).is_none_or(|protocol| scheme.starts_with(protocol)),
         None => true,
     };
     // Below 1024 a number stands for a protocol, as 25 does for mail. Only the web's two are often a slip for another.
-    let is_another_server = protocol(port).is_some()
+    let is_another_server = usual_protocol(port).is_some()
         || OTHER_SERVERS.contains(&port)
         || (port < 1024 && ![80, 443].contains(&port));
     // Nor does the web's port stand in for a caller that does not speak HTTP, by its URL.
@@ -348,10 +355,12 @@ fn can_stand_in(site: &Site, port: i64, right: i64) -> bool {
         && !(scheme(site).is_some_and(|scheme| !["http", "https", "ws", "tcp"].contains(&scheme))
             && [80, 8080].contains(&right));
     // Any other number was chosen for something, as 14268 is for Jaeger's collector. A data store has but one port.
-    let is_a_slip =
+    let is_near =
         port / 100 == right / 100 || strsim::damerau_levenshtein(&port.to_string(), &right.to_string()) == 1;
+    // Other servers number their ports one after the other, as one for writes and the next for reads.
+    let is_a_slip = is_near && scheme(site).is_some_and(|scheme| scheme.starts_with("http"));
     let is_a_habit =
         matches!(port, 80 | 443 | 3000 | 4000 | 5000 | 8000..=8099 | 8443 | 8888 | 9000 | 9090 | 9999);
-    let may_be_a_mistake = is_a_slip || is_a_habit || protocol(right).is_some();
+    let may_be_a_mistake = is_a_slip || is_a_habit || usual_protocol(right).is_some();
     fits && may_be_a_mistake && !is_another_server && (port == 9090 || !Purpose::of_number(port).is_aside())
 }

@@ -10,13 +10,9 @@ mod work;
 
 use std::collections::BTreeSet;
 
-pub use admission::refusal;
 pub use clients::{addresses_in, held_by_clients, known_by_address};
 use serde_json::Value;
-pub use start::{
-    has_an_untried_input, is_cut_off_since, shares_a_bad_input, shares_a_lost_image, waits_in_vain,
-    would_lack_a_file, would_lack_a_login,
-};
+pub use start::{has_an_untried_input, may_not_start, shares_a_bad_input, would_lack_a_file};
 pub use work::{
     is_for_serving, logs_failures, logs_other_work, takes_on_jobs, tells_of_progress, tells_of_serving,
     tells_of_work_in_hand, unknown_settings, unknown_work, work_in_hand,

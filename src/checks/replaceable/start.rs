@@ -2,16 +2,47 @@
 
 use serde_json::Value;
 
+use super::admission;
 use crate::checks::scene::Case;
-use crate::checks::{Scene, calls};
+use crate::checks::{Scene, calls, caution, symptoms};
 use crate::systems::View;
-use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, NETWORK_POLICY, SECRET};
+use crate::systems::kubernetes::kinds::{CONFIG_MAP, NAMESPACE, NETWORK_POLICY, NODE, SECRET};
 use crate::systems::kubernetes::netpol::{Direction, Policies};
 use crate::systems::kubernetes::{Json, Object, container, mounts, pod, references, service};
 use crate::words::pattern;
 
+/// What may keep a new Pod from starting in place of this one.
+pub fn may_not_start<'a>(scene: &Scene<'a>, case: &Case<'a>, pod: &'a Object) -> Vec<String> {
+    let doubts = [
+        admission::refusal(scene.view, case.workload.template(), pod),
+        would_lack_a_file(scene.view, pod),
+        would_lack_a_login(scene.view, pod),
+        waits_in_vain(scene, case.workload.top),
+        is_cut_off_since(scene, case),
+        shares_a_lost_image(scene, case),
+        may_find_no_node(scene.view, pod),
+    ];
+    doubts.into_iter().flatten().collect()
+}
+
+/// The doubt about a Pod that is choosy about its Node, and could not be put where it runs now.
+fn may_find_no_node(view: &View, pod: &Object) -> Option<String> {
+    let spec = pod.at("spec");
+    let has_a_claim = spec.items("volumes").iter().any(|volume| volume.has("persistentVolumeClaim"));
+    if view.is_scan() || !(has_a_claim || spec.has("nodeSelector") || spec.has("affinity.nodeAffinity")) {
+        return None;
+    }
+    let node = view.if_recorded(|| view.get(&NODE.at(None, spec.text("nodeName"))))??;
+    if !symptoms::suits(node, spec) {
+        return Some(format!("{pod} no longer fits {node}, where it runs, so a new one may find no Node."));
+    }
+    let is_tied = has_a_claim || caution::tied_to_its_node(spec).is_some();
+    (is_tied && node.is("spec.unschedulable"))
+        .then(|| format!("{node} is cordoned, and a Pod like {pod} may be able to run nowhere else."))
+}
+
 /// The doubt about a container that calls a Service which is gone, or has no Ready Pod.
-pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<String> {
+fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<String> {
     if scene.view.is_scan() {
         return None;
     }
@@ -40,7 +71,7 @@ pub fn waits_in_vain<'a>(scene: &Scene<'a>, workload: &'a Object) -> Option<Stri
 }
 
 /// The doubt about an init container that calls out, and an egress policy that no Pod of the case has started under.
-pub fn is_cut_off_since<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
+fn is_cut_off_since<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
     let top = case.workload.top;
     let calls_out = |(at, _): &(String, &Value)| {
         at.starts_with("/initContainers")
@@ -81,7 +112,7 @@ pub fn shares_a_bad_input(scene: &Scene, case: &Case) -> Option<String> {
 }
 
 /// The Pods that run may have their image only from their Node's cache.
-pub fn shares_a_lost_image(scene: &Scene, case: &Case) -> Option<String> {
+fn shares_a_lost_image(scene: &Scene, case: &Case) -> Option<String> {
     let is_its_own = |image: &str| container::all(case.workload.spec()).any(|each| each["image"] == image);
     for (pod, _) in scene.cases.iter().flat_map(|other| &other.failing) {
         for (status, _) in pod::statuses(pod) {
@@ -141,7 +172,7 @@ pub fn would_lack_a_file<'a>(view: &View<'a>, pod: &'a Object) -> Option<String>
 }
 
 /// The doubt about a pull Secret that is gone. Only a Node that has the image already can do without it.
-pub fn would_lack_a_login(view: &View, pod: &Object) -> Option<String> {
+fn would_lack_a_login(view: &View, pod: &Object) -> Option<String> {
     for reference in pod.items("spec.imagePullSecrets") {
         let address = SECRET.at(pod.namespace(), reference.text("name"));
         if let Some(None) = view.if_recorded(|| view.get(&address)) {

@@ -47,11 +47,8 @@ pub fn plan<'a>(
     let budgets = scene.list(DISRUPTION_BUDGET).unwrap_or_default();
     let schedule = replace::schedule(&survey.victims, budgets, options.batch);
     let at_work = survey.victims.iter().find(|pod| pod::is_ready(pod));
-    let refusal = at_work.and_then(|pod| {
-        replaceable::refusal(scene.view, workload.template(), pod)
-            .or_else(|| replaceable::waits_in_vain(scene, workload.top))
-            .or_else(|| replaceable::would_lack_a_file(scene.view, pod))
-    });
+    let obstacles =
+        at_work.map(|pod| replaceable::may_not_start(scene, survey.case, pod)).unwrap_or_default();
 
     let doubts: Vec<String> = doubts.into_iter().map(|doubt| doubt + ".").collect();
     let in_doubt = !doubts.is_empty() && !options.trust_config;
@@ -93,7 +90,7 @@ pub fn plan<'a>(
             "Replace them all the same?"
         };
         let mut losses = caution::losses(&schedule.batches.concat());
-        losses.extend(refusal);
+        losses.extend(obstacles);
         let work = repair(question, if losses.is_empty() { "--trust-config" } else { "" })
             .doubts(losses)
             .doubts(outage)

@@ -6,6 +6,7 @@ use crate::checks::scene::Case;
 use crate::checks::{Scene, calls, network_errors};
 use crate::systems::kubernetes::kinds::{DAEMON_SET, DEPLOYMENT, REPLICA_SET, SERVICE, STATEFUL_SET};
 use crate::systems::kubernetes::pod::{self, Trouble};
+use crate::systems::kubernetes::workload::{job_is_finished, job_is_in_a_queue};
 use crate::systems::kubernetes::{Json, Object, service};
 use crate::words::{age, count};
 
@@ -32,6 +33,16 @@ pub fn overdue_pods(scene: &Scene, case: &Case) -> usize {
 
 /// In words, that its Pods are overdue although none fails or is refused.
 pub fn unexplained_shortage(scene: &Scene, case: &Case) -> Option<String> {
+    let top = case.workload.top;
+    // A queue may start a Job with no Pod, and raise that later.
+    if case.workload.is_job()
+        && top.int("spec.parallelism") == Some(0)
+        && !job_is_finished(top)
+        && !top.is("spec.suspend")
+        && !job_is_in_a_queue(top)
+    {
+        return Some(format!("{top} has a parallelism of 0, so it gets no Pod"));
+    }
     let overdue = overdue_pods(scene, case);
     (overdue > 0).then(|| short_of(case, overdue))
 }

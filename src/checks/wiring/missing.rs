@@ -138,8 +138,7 @@ impl<'a> Need<'_, 'a> {
         let own_labels = self.scene.cases[self.index].workload.all_labels();
         for object in all {
             let is_earlier = before == Some(object.name());
-            let is_same_name = (names::is_misspelling(name, object.name())
-                || (names::is_other_version(name, object.name()) && !pointer.contains("/envFrom/")))
+            let is_same_name = names::is_misspelling(name, object.name())
                 && !names::is_spelt_as_meant(name, object.name(), self.top.name());
             let has_keys = keys.iter().all(|(key, _)| references::keys(object).contains(key));
             if !(is_earlier || is_same_name || resembles(name, object.name()))

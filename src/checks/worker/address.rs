@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::Program;
 use super::pods::{main_container, sidecars};
-use super::{Program, is_named_like_a_worker};
 use crate::checks::{Scene, calls, wiring};
 use crate::systems::kubernetes::kinds::{SECRET, SERVICE};
 use crate::systems::kubernetes::workload::Workload;
@@ -151,27 +151,27 @@ fn one_of_several(scene: &Scene, address: &str) -> Option<String> {
     })
 }
 
-/// A path says which queue or database it is. The worker's own default shows which one it is written for.
+/// A path or a query says which queue or database it is. The worker's own default shows which one it is written for.
 pub fn another_queue(worker: &Program, holder: &Program, address: &str) -> Option<String> {
-    let path_of = |url: &str| {
-        let path = pattern!(r#"://[^/\s]*/([^\s?"'}]+)"#)
-            .captures(url)?
-            .get(1)?
-            .as_str()
-            .trim_end_matches(['/', ',', '.']);
-        (!path.is_empty()).then(|| path.to_owned())
+    let after_the_host = |url: &str| {
+        let rest = pattern!(r#"://[^/?\s]*([^\s"'}]*)"#).captures(url)?.get(1)?.as_str();
+        let rest = rest.trim_matches(['/', ',', '.', ':', ')']);
+        (!rest.is_empty()).then(|| rest.to_owned())
     };
-    let theirs = path_of(address)?;
+    let theirs = after_the_host(address)?;
     let default = pattern!(r"://(localhost|127\.0\.0\.1)\S*");
     let mut texts = worker.logs.iter().chain([&worker.code]);
-    if let Some(ours) = texts.find_map(|text| path_of(default.find(text)?.as_str()))
-        && ours != theirs
-    {
-        return Some(format!("The address in {} has another path than the worker's own default.", holder.id));
+    match texts.find_map(|text| after_the_host(default.find(text)?.as_str())) {
+        Some(ours) if ours == theirs => None,
+        Some(_) => {
+            Some(format!("The address in {} has another path than the worker's own default.", holder.id))
+        }
+        // Redis's first database, and RabbitMQ's default virtual host.
+        None if ["0", "%2F", "%2f"].contains(&theirs.as_str()) => None,
+        None => {
+            Some(format!("The address in {} has a path or a query, which may name another queue.", holder.id))
+        }
     }
-    let is_theirs = |word: &str| word.len() > 2 && theirs.contains(word) && !worker.id.name.contains(word);
-    (is_named_like_a_worker(&holder.id.name) && holder.id.name.split('-').any(is_theirs))
-        .then(|| format!("The address is named for {}, which is another worker.", holder.id))
 }
 
 /// The labels and variables that may say whose a workload is, such as its tenant, shard or region.

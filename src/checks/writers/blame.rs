@@ -63,6 +63,16 @@ pub fn blame(view: &View, writers: &[Writer], undoing: &Undoing) -> Blame {
 /// The words in its commands, variables and mounted files.
 pub fn words(view: &View, workload: &Object) -> Vec<String> {
     let spec = references::spec(workload);
+    let mut settings = Vec::new();
+    for reference in references::of(spec) {
+        if reference.kind == CONFIG_MAP
+            && !reference.pointer.starts_with("/volumes/")
+            && let Some(Some(map)) =
+                view.if_recorded(|| view.get(&CONFIG_MAP.at(workload.namespace(), reference.name)))
+        {
+            settings.extend(map.map("data").into_values());
+        }
+    }
     let texts = container::all(spec).flat_map(|each| {
         let files = container::files(view, workload.namespace().unwrap_or_default(), spec, each);
         let variables = each.items("env").iter().map(|it| it.text("value"));
@@ -70,6 +80,7 @@ pub fn words(view: &View, workload: &Object) -> Vec<String> {
         [commands, variables.collect(), files.iter().map(|it| it.text).collect()].concat()
     });
     texts
+        .chain(settings)
         .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.'))
         .filter(|word| !word.is_empty())
         .map(str::to_owned)

@@ -50,6 +50,7 @@ pub const NEEDS: &[Need] = &[
     ),
     needs::CLAIMS,
     needs::VOLUMES,
+    needs::CLAIMS,
     needs::EVICT,
 ];
 

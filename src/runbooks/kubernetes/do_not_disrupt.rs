@@ -25,6 +25,12 @@ pub const NEEDS: &[Need] = &[
         "Which Nodes are Karpenter's, and which carry the annotation.",
     ),
     Need::read(Scope::Namespace, "get", "pods/log", "Whether a Pod is in the middle of long work."),
+    Need::read(
+        Scope::Cluster,
+        "get",
+        "persistentvolumeclaims",
+        "Whether a claim would go with a Pod that is replaced.",
+    ),
     Need::read(Scope::Cluster, "list", "namespaces", "Which namespaces are under a freeze."),
     Need::write(Scope::Namespace, "patch", "pods", "To take the annotation off."),
 ];

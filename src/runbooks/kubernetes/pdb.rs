@@ -39,6 +39,8 @@ pub const NEEDS: &[Need] = &[
         "nodes",
         "Whether a drain waits, and whether a Pod still fits its Node.",
     ),
+    needs::CLAIMS,
+    Need::read(Scope::Namespace, "list", "configmaps", "Whether one declares a change freeze."),
     Need::read(
         Scope::Namespace,
         "get",

@@ -44,9 +44,16 @@ pub const NEEDS: &[Need] = &[
     Need::read(
         Scope::Namespace,
         "list",
-        "resourcequotas limitranges poddisruptionbudgets.policy",
+        "resourcequotas limitranges poddisruptionbudgets.policy networkpolicies.networking.k8s.io",
         "Whether a Pod can be replaced.",
     ),
+    Need::read(
+        Scope::Cluster,
+        "get",
+        "nodes",
+        "Whether a Pod with a claim or a node selector still fits its Node.",
+    ),
+    needs::CLAIMS,
     needs::SERVICES,
     needs::CLAIMS,
     needs::VOLUMES,

@@ -213,6 +213,12 @@ pub fn held(namespace: &Object) -> Option<String> {
     Some(format!("{namespace} may be closed to changes. {said}"))
 }
 
+/// Whether a ConfigMap is named for a change freeze, and none of its values switches that off.
+pub fn declares_a_freeze(map: &Object) -> bool {
+    pattern!(r"\b(freeze|moratorium|embargo)\b").is_match(map.name())
+        && !map.map("data").into_values().any(|value| is_off(value.trim()))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
