@@ -78,7 +78,8 @@ impl<'a> Peers<'a> {
             return Some(doubt);
         }
         if [ROLE_BINDING, CLUSTER_ROLE_BINDING].contains(&write.target.kind)
-            && let Some(doubt) = self.would_fight_its_twin(view, workload)
+            && let Some(doubt) =
+                self.would_fight_its_twin(view, workload).or_else(|| self.would_write_amiss(view, workload))
         {
             return Some(doubt);
         }
@@ -179,6 +180,27 @@ impl<'a> Peers<'a> {
         if latest_lines(view, pod, pod.at("spec")).any(|line| is_a_refused_write.is_match(line)) {
             return Some(format!(
                 "{twin} runs the same program as {workload}, and the two may undo each other's writes."
+            ));
+        }
+        repair::unread(&reads.unanswered())
+    }
+
+    /// The refusal may be all that keeps a program which has gone wrong from overwriting what is there.
+    fn would_write_amiss(&self, view: &View, workload: &Object) -> Option<String> {
+        let pod = self.pods.get(&workload.reference())?;
+        let reads = view.track();
+        let (refusals, others): (Vec<&str>, Vec<&str>) = latest_lines(view, pod, pod.at("spec"))
+            .partition(|line| pattern!("(?i)forbidden|403").is_match(line));
+        let overwrites = |line: &&str| {
+            pattern!("cannot (update|patch|delete)").is_match(line)
+                && !pattern!(r"leases|events|/status").is_match(line)
+        };
+        let gives_pause = pattern!(
+            r"(?i)\b(warn(ing)?|diff|drift\w*|prun\w+|remov\w+|delet\w+|empty|stale|orphan\w*|unexpected|mismatch\w*|fall(ing)?.?back|defaults|0 [a-z]+s)\b"
+        );
+        if refusals.iter().any(overwrites) && others.iter().any(|line| gives_pause.is_match(line)) {
+            return Some(format!(
+                "Beside its refused write, {pod} logs a warning or what it would change. Read that first."
             ));
         }
         repair::unread(&reads.unanswered())

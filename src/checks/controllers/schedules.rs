@@ -125,11 +125,20 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         // No wait ends a run that is suspended.
         let is_parked = job.is("spec.suspend") && !workload::job_is_in_a_queue(job);
         let usual = period.max(longest.unwrap_or_default()).saturating_mul(FAR_LONGER);
-        if taken <= if is_parked { period } else { usual } {
+        // Nor one whose Pod fails, or cannot start.
+        let problem = oldest.problem();
+        if taken <= if is_parked || problem.is_some() { period } else { usual } {
             continue;
         }
-        let may_be_slow = longest.is_none() && taken < PATIENCE && !is_a_pile && !is_parked;
-        let advice = if !is_parked {
+        let may_be_slow =
+            longest.is_none() && taken < PATIENCE && !is_a_pile && !is_parked && problem.is_none();
+        if may_be_slow && !view.is_scan() {
+            let reason = "no earlier run shows how long one takes; run this again".to_owned();
+            view.cannot_see(format!("tell whether {job} hangs"), reason);
+        }
+        let advice = if problem.is_some() {
+            "Repair what its Pod lacks, or delete the Job."
+        } else if !is_parked {
             "Read the Job's log. If it hangs, delete it, and give the CronJob an activeDeadlineSeconds."
         } else if cron_job.is("spec.jobTemplate.spec.suspend") {
             "Its jobTemplate suspends each Job. Take that out, and resume or delete this one."
@@ -145,6 +154,7 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         let summary = format!("{cron_job} {effect} {job} has not ended in {}", age(taken));
         let finding = Finding::new(severity, "schedule", cron_job.reference(), summary)
             .evidence([format!("it is due every {}, and {policy} a second run", age(period))])
+            .evidence(problem.map(|problem| excerpt(&problem.detail)))
             .evidence(job.is("spec.suspend").then(|| "that Job is suspended".to_owned()))
             .evidence(longest.map(|longest| format!("earlier runs took up to {}", age(longest))))
             .advice(advice);

@@ -43,6 +43,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(guarded_by_its_name(case, need));
         doubts.extend(has_one_of_its_own(scene, case, need));
+        doubts.extend(is_not_what_its_variable_says(case, need));
         doubts.extend(is_being_worked_on(scene, need));
         doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));
@@ -147,6 +148,23 @@ fn has_one_of_its_own(scene: &Scene, case: &Case, need: &Need) -> Option<String>
     (!need.is_dns && called.iter().all(|call| call.service.uid() != own.uid())).then(|| {
         format!("{own} is named for {caller}, which may be meant to call that and not {}.", need.what)
     })
+}
+
+/// The policy may be all that keeps a reader with the wrong address from the server that takes the writes.
+fn is_not_what_its_variable_says(case: &Case, need: &Need) -> Option<String> {
+    let host = need.hosts.first()?;
+    let is_for_reads =
+        pattern!(r"(?i)(^|[_-])(replicas?|read(er|only)?|ro|standby|secondary|follower)($|[_-])");
+    let is_for_writes = pattern!(r"(?i)(^|[_-])(primary|master|write[rs]?|rw|leader)($|[_-])");
+    for variable in container::variables(case.workload.spec()) {
+        let (name, value) = variable.split_once('=')?;
+        let is_crossed = (is_for_reads.is_match(name) && !is_for_reads.is_match(host))
+            || (is_for_writes.is_match(name) && is_for_reads.is_match(host));
+        if is_crossed && network_errors::names_any(value, &[host]) {
+            return Some(format!("{name} is named for another role than {}, so it may be wrong.", need.what));
+        }
+    }
+    None
 }
 
 /// The policy may be all that keeps a caller with an old address from writing there.

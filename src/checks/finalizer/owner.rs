@@ -201,12 +201,18 @@ fn one_that_logs_of<'a>(view: &View<'a>, object: &Object, outsiders: &[&Object])
                 && (namespace == home || network_errors::names_any(line, &[home]))
         };
         let speaks_of_it = |pod: &Object| latest_lines(view, pod, pod.at("spec")).any(is_about_it);
+        // A neighbour that is scaled to zero has no log that could clear it.
+        let is_silenced = |workload: &Workload| {
+            namespace == home
+                && workload.top.int("spec.replicas") == Some(0)
+                && !object.finalizers().is_empty()
+        };
         for workload in view.if_recorded(|| workload::list(view, namespace)) {
             if !workload.is_job()
                 && workload.top.uid() != object.uid()
                 && has_an_account(workload.spec())
                 && may_write(namespace, workload.spec())
-                && workload.active_pods().take(MOST_CANDIDATES).any(speaks_of_it)
+                && (workload.active_pods().take(MOST_CANDIDATES).any(speaks_of_it) || is_silenced(&workload))
             {
                 return Some(workload);
             }

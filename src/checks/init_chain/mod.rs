@@ -127,7 +127,7 @@ fn symptom<'a>(scene: &Scene<'a>, case: &Case<'a>, stuck: &[(&Object, &str)], is
         }
         Some(Trouble::Crashing | Trouble::NotReady) => {
             let next = format!(
-                "`triage cascade -n {}` checks network policies, and `triage restart` stale variables",
+                "`triage cascade -n {0}` checks network policies, and `triage restart -n {0}` stale variables",
                 scene.namespace
             );
             (

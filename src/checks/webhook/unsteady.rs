@@ -186,7 +186,7 @@ pub fn note_errors(view: &View, hook: Hook) {
     };
     // The API server adds `?timeout` to each call, and even a denial is a 200.
     let ends_a_request = pattern!(
-        r#"panic serving|Observed a panic|^Traceback |POST \S*\?timeout=\S+ HTTP/[0-9.]+" [45][0-9]{2}\b|(?i)(body|entity|payload) too large"#
+        r#"panic serving|Observed a panic|^Traceback |POST \S*\?timeout=\S+ HTTP/[0-9.]+" [45][0-9]{2}\b|(?i)(body|entity|payload) too large|\b(status|code)\W{1,3}5[0-9]{2}\b"#
     );
     let is_its_own_trouble = pattern!(
         r"(?i)no such file|permission denied|nil pointer|null ?pointer|out of (range|memory)|unmarshal|decod(e|ing)|deadline exceeded|internal (server )?error"

@@ -131,6 +131,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
         }
         if !is_explained {
             flaws.extend(services::too_wide(scene, service, cases));
+            flaws.extend(services::leads_to_a_stranger(scene, service, cases));
         }
     }
     flaws.extend(routes::dangling(scene));

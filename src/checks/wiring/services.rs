@@ -116,7 +116,8 @@ pub fn selector<'a>(scene: &Scene<'a>, service: &'a Object, is_called: bool) -> 
         finding = finding.evidence(entrances);
     }
     let Some(first) = misses.first() else {
-        let is_for_a_leader = pattern!("leader|master|primary|active").is_match(&to_query(&wanted));
+        let is_for_a_leader =
+            pattern!("leader|master|primary|active|elect|writ").is_match(&to_query(&wanted));
         finding = finding.advice(if is_for_a_leader {
             "A Pod may give itself that label once it is elected. Find out why none has, before you change the selector."
         } else {
@@ -140,6 +141,36 @@ pub fn selector<'a>(scene: &Scene<'a>, service: &'a Object, is_called: bool) -> 
         flaw.effects.push(Condition::Serves(service.address()));
     }
     Some(flaw)
+}
+
+/// A Service that passes over the workload of its own name, for one that has nothing to do with that name.
+pub(super) fn leads_to_a_stranger<'a>(
+    scene: &Scene<'a>,
+    service: &Object,
+    selected: &[usize],
+) -> Option<Flaw<'a>> {
+    let stranger = &scene.cases[*selected.first()?].workload;
+    // Such as its next version, or a proxy in front of it.
+    let is_kin = |index: &usize| {
+        let workload = &scene.cases[*index].workload;
+        workload.id.name.contains(service.name())
+            || workload.labels().values().any(|value| *value == service.name())
+            || pattern!("proxy|gateway|bouncer|envoy|varnish").is_match(&workload.id.name)
+    };
+    let is_its_namesake = |case: &&Case| {
+        case.workload.id.name == service.name()
+            && !case.workload.is_job()
+            && case.workload.active_pods().next().is_some()
+    };
+    let namesake = &scene.cases.iter().find(is_its_namesake)?.workload.id;
+    if selected.iter().any(is_kin) {
+        return None;
+    }
+    let summary = format!("{service} leads to {}, and not to {namesake}", stranger.id);
+    let finding = Finding::fault("selector", service.reference(), summary)
+        .evidence([format!("it selects {}", to_query(&service::pod_selector(service)))])
+        .advice("Unless its calls are diverted on purpose, correct its selector.");
+    Some(Flaw::new(finding, None))
 }
 
 /// The doubt about a corrected selector that would also send calls to other Pods than those it is meant for.

@@ -45,8 +45,7 @@ fn family(word: &str) -> Option<usize> {
 /// `holder` is a case, and its variable that has the `address`.
 pub fn is_for(scene: &Scene, worker: usize, lacking: &str, holder: (usize, &str), address: &str) -> bool {
     let (case, variable) = holder;
-    let host = pattern!(r"^(?:[a-z+]+://)?(?:[^/]*@)?([\w-]+)").captures(address);
-    let is_host = host.is_some_and(|found| found[1] == subject(lacking));
+    let is_host = host_of(address) == Some(&subject(lacking));
     let is_generic = names_only_a_protocol(lacking, address);
     if !is_generic && (variable == lacking || is_host) {
         return true;
@@ -87,6 +86,7 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
         doubts.push("Its rollout is held on purpose, so its Pods would not get the change.".to_owned());
     }
     doubts.extend(one_of_several(scene, address));
+    doubts.extend(is_for_other_work(scene, name, address));
     let is_no_tunnel = pattern!("istio|linkerd|exporter|log|fluent|otel");
     if let Some(sidecar) =
         sidecars(own.template(), own.spec()).find(|each| !is_no_tunnel.is_match(each.text("name")))
@@ -132,6 +132,30 @@ pub fn doubts(scene: &Scene, worker: usize, name: &str, holder: usize, address: 
         }
     }
     doubts
+}
+
+/// By the name of its host, or because some workload has another address that is named for jobs.
+fn is_for_other_work(scene: &Scene, lacking: &str, address: &str) -> Option<String> {
+    let host = host_of(address)?;
+    let other_uses = pattern!("session|cache|limit|lock|pubsub|metric|flag|search|token");
+    if let Some(word) = other_uses.find(host).filter(|word| !subject(lacking).contains(word.as_str())) {
+        return Some(format!("By the word {}, that server is for something else.", word.as_str()));
+    }
+    let is_for_jobs = pattern!("BROKER|QUEUE|JOB|TASK|CELERY|SIDEKIQ");
+    for case in &scene.cases {
+        for variable in container::variables(case.workload.spec()) {
+            let (name, value) = variable.split_once('=')?;
+            if is_for_jobs.is_match(name) && value.contains("://") && host_of(value) != Some(host) {
+                return Some(format!("{} has another address for jobs, in {name}.", case.workload.id));
+            }
+        }
+    }
+    None
+}
+
+/// The first label of the host, which for a Service is its name.
+fn host_of(address: &str) -> Option<&str> {
+    Some(pattern!(r"^(?:[a-z+]+://)?(?:[^/]*@)?([\w-]+)").captures(address)?.get(1)?.as_str())
 }
 
 /// With two servers of one kind, that another workload uses one of them says little.

@@ -93,7 +93,7 @@ impl<'a> Writer<'a> {
 
 pub fn of<'a>(view: &View<'a>, targets: &[&'a Object]) -> Vec<Writer<'a>> {
     let mut all: Vec<Writer> = Vec::new();
-    let accounts = accounts(view, targets[0].namespace());
+    let accounts = accounts(view, targets);
     let logins = with_a_login_of_their_own(view);
     for &target in targets {
         let by_right = accounts
@@ -261,8 +261,8 @@ fn may_write(rights: &[Rights], target: &Object) -> bool {
 
 /// The workloads of any namespace whose ServiceAccount is bound here, with its rights. This reads
 /// the roles, since a review for each account and object would be thousands of requests.
-fn accounts<'a>(view: &View<'a>, namespace: Option<&str>) -> Vec<(&'a Object, Vec<Rights>)> {
-    let local = namespace.and_then(|it| view.list(ROLE_BINDING, it)).unwrap_or_default();
+fn accounts<'a>(view: &View<'a>, targets: &[&Object]) -> Vec<(&'a Object, Vec<Rights>)> {
+    let local = targets[0].namespace().and_then(|it| view.list(ROLE_BINDING, it)).unwrap_or_default();
     let mut bound = BTreeMap::<Subject, Vec<&Object>>::new();
     for binding in local.iter().chain(view.list_all(CLUSTER_ROLE_BINDING).unwrap_or_default()) {
         for subject in rbac::subjects_of(binding) {
@@ -288,7 +288,15 @@ fn accounts<'a>(view: &View<'a>, namespace: Option<&str>) -> Vec<(&'a Object, Ve
         let roles = bindings.filter_map(|binding| view.get(&rbac::role_of(binding))?);
         (object, roles.map(|role| Rights::of(role)).collect::<Vec<_>>())
     });
-    with_rights.filter(|(object, rights)| !rights.is_empty() && stands_for_itself(view, object)).collect()
+    // Every account has a few rights. A read in its namespace would bring that into a capture.
+    let may_write_any = |rights: &[Rights]| targets.iter().any(|target| may_write(rights, target));
+    with_rights
+        .filter(|(object, rights)| {
+            (object.kind != POD || may_write_any(rights))
+                && !rights.is_empty()
+                && stands_for_itself(view, object)
+        })
+        .collect()
 }
 
 /// A Pod does, unless it is of a workload that is listed or a static one, which has no account.

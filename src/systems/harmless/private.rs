@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::plan::redact::{names_a_secret, passwords_by_place, passwords_in, passwords_in_urls};
@@ -41,8 +41,11 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
         || ((is_random || is_password || is_no_setting) && !is_public.is_match(key));
     let mut parts: Vec<&str> = passwords_in_urls(value).chain(passwords_in(value)).collect();
     parts.extend(passwords_by_place(value));
-    // In quotes, a password goes on past any punctuation.
-    for entry in pattern!(r#"([\w.-]+)"? *[:=] *"([^"\\\n]+)""#).captures_iter(value) {
+    // In quotes, or as all the rest of its line, a password goes on past any punctuation.
+    let quoted = pattern!(r#"([\w.-]+)"? *[:=] *"([^"\\\n]+)""#).captures_iter(value);
+    let alone =
+        pattern!(r#"(?m)^[ \t-]*(?:export )?([\w.-]+) *[:=] *'?([^\s"']+)'?[ \r]*$"#).captures_iter(value);
+    for entry in quoted.chain(alone) {
         let password = entry.get(2).map(|password| password.as_str());
         parts.extend(
             password.filter(|password| names_a_secret(&entry[1]) && !password.starts_with(['/', '$', '{'])),
@@ -148,6 +151,9 @@ pub fn disguises(part: &str) -> Vec<String> {
     if in_a_url != part {
         forms.push(in_a_url);
     }
+    // A password in a URL is escaped there, and not where the program uses it.
+    let decoded = percent_decode_str(part).decode_utf8().ok();
+    forms.extend(decoded.filter(|form| form != part && form.len() >= SHORTEST).map(String::from));
     // Python escapes what is not ASCII, and Go what HTML would.
     let in_python = with_unicode_escapes(part, |letter| !letter.is_ascii());
     let in_go = with_unicode_escapes(part, |letter| "<>&".contains(letter));
@@ -201,9 +207,14 @@ fn telling_pieces(password: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// It would be found in every log.
+/// A default password, or a word that has the ending of a common one. It would be found in many a log.
 fn is_an_ordinary_word(text: &str) -> bool {
-    pattern!("^[A-Z]?[a-z]{1,11}$").is_match(text)
+    let is_common = pattern!(
+        r"(?xi) ^(password|changeme|changeit|postgres(ql)?|rabbitmq|keycloak|wordpress|nextcloud|prometheus|minioadmin|localhost
+        |database|standard|redacted|disabled|customer|username|kubernetes|plaintext|anonymous|insecure|defaults?)$
+        | (tion|sion|ing|ment|[^e]ed|[ai]ble|ive|ity|[ae]nce|[ae]nt|al|ary|ory|ate|ally)s?$"
+    );
+    pattern!("^[A-Z]?[a-z]{1,11}$").is_match(text) && (text.len() < SHORTEST || is_common.is_match(text))
 }
 
 /// The ways in which programs print a list of bytes or of characters.
@@ -234,4 +245,23 @@ fn byte_lists(bytes: &[u8]) -> Vec<String> {
         forms.push(join(bytes.iter().map(|byte| format!("{byte:02x}")), separator));
     }
     forms
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_of_small_letters_is_private_unless_it_is_a_common_word() {
+        assert_eq!(parts("settings.xml", "<password>falconridge</password>"), ["falconridge"]);
+        assert_eq!(parts("mail.yaml", "user: mailer\npass: orchardlamp\n"), ["orchardlamp"]);
+        for common in ["postgres", "changeme", "production", "required"] {
+            assert_eq!(parts("DB_PASSWORD", common), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn a_password_from_a_url_is_known_without_its_escapes() {
+        assert!(disguises("tin%40kettle%2Fsong").contains(&"tin@kettle/song".to_owned()));
+    }
 }
