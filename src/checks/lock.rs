@@ -266,6 +266,14 @@ fn left_half_done(scene: &Scene) -> Option<String> {
     let says_so = pattern!(
         r"(?i)\b(dirty|corrupt\w*|inconsistent|half|partial(ly)?|interrupted|checksum mismatch)\b|(failed|incomplete|unfinished) migration|migration\b.{0,40}\b(failed|incomplete|unfinished|aborted)"
     );
+    for map in scene.list(CONFIG_MAP).into_iter().flatten() {
+        let is_dirty = |(key, value): &(&str, &str)| {
+            says_so.is_match(key) && pattern!("(?i)^(true|yes|1|t)$").is_match(value)
+        };
+        if let Some((key, _)) = map.map("data").into_iter().find(is_dirty) {
+            return Some(format!("By the key {key} of {map}, the work under it may be half done."));
+        }
+    }
     let reads = scene.view.track();
     let mut failing = scene.cases.iter().filter(|case| !scene.is_old(case));
     match failing.find_map(|case| scene.logged(case, |line| says_so.is_match(line))) {

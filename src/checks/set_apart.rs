@@ -122,9 +122,8 @@ impl<'a> Peers<'a> {
         let is_a_switch = pattern!(
             "(?i)=(true|false|yes|no|on|off)$|(AUTH|LOGIN|VERIFY|INSECURE|DEBUG|ENABLE|DISABLE)[A-Z_]*=[01]$"
         );
-        let only_marks_a_release = pattern!(
-            r"^(\w+_)?(VERSION|REV(ISION)?|RELEASE|BUILD|SHA|TAG|COMMIT|DATE|TIMESTAMP|AT)(_ID)?=|=[0-9.]+$"
-        );
+        let only_marks_a_release =
+            pattern!(r"^(\w+_)?(VERSION|REV(ISION)?|RELEASE|BUILD|SHA|TAG|COMMIT|DATE|TIMESTAMP|AT)(_ID)?=");
         let old_spec = self.pods.get(&workload.reference())?.at("spec");
         let without_numbers = |each: &Value| container::argv(each).join(" ").replace(char::is_numeric, "");
         for new in container::all(references::spec(workload)) {

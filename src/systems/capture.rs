@@ -13,7 +13,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::harmless::{self, Field, Keep, Needed, is_only_certificates};
+use super::harmless::{self, Field, Keep, Needed, is_only_certificates, private};
 use super::host::Reply;
 use super::kubernetes::exec::Environment;
 use super::kubernetes::kinds::{SECRET, SERVICE};
@@ -76,11 +76,21 @@ impl Snapshot {
             }
             lines.push(line);
         }
+        let mut reads = join(lines, ",\n");
+        // The name of a key is also in `managedFields`, and in whatever refers to it.
+        let names: BTreeSet<&str> =
+            self.objects().flat_map(|(_, object)| private::secret_names(object)).collect();
+        if !names.is_empty() {
+            let words =
+                pattern!(r"[\w-]{20,}").find_iter(&reads).filter(|word| names.contains(word.as_str()));
+            let parts = words.map(|word| word.range()).collect();
+            reads = replace_parts(&reads, parts, |part| veil.digest(reads[part].as_bytes()));
+        }
         Ok(format!(
             "{{\"schema\":\"{SCHEMA}\",\"target\":{},\"observed_at\":\"{}\",\"reads\":[\n{}\n]}}\n",
             json!(redactor.clean(&self.target)),
             self.observed_at,
-            join(lines, ",\n"),
+            reads,
         ))
     }
 }

@@ -94,6 +94,8 @@ fn secrets_in_a_capture_can_still_be_compared() {
         lab.apply(&format!(
             "{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{PIN: '77', WORD: {password}}}}}
 ---
+{{apiVersion: v1, kind: Secret, metadata: {{name: tenants}}, stringData: {{a9d04e7c61b54f38b27ce5093fd1a846: north}}}}
+---
 {{apiVersion: v1, kind: ConfigMap, metadata: {{name: urls}}, data: {{CACHE: 'redis://:{password}-2@cache'}}}}"
         ));
     };
@@ -113,6 +115,7 @@ fn secrets_in_a_capture_can_still_be_compared() {
     lab.run("capture capture.json").exits(0);
     let text = lab.triage.read("capture.json");
     assert!(!text.contains("rotated-away") && !text.contains("current-one"));
+    assert!(text.contains("tenants") && !text.contains("a9d04e7c61b54f38"));
     let offline = assert_same(&lab, "restart --trust-config");
     assert_eq!(offline.steps(), ["restart:early"]);
     assert_eq!(

@@ -45,7 +45,7 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
         ));
     }
     // The missing class's name is all that is left of what it promised.
-    if pattern!(r"crypt|kms|cme?k|byok|fips|luks|\b(enc|hsm|sse)\b").is_match(wanted)
+    if pattern!(r"crypt|kms|cme?k|byok|fips|luks|\b(enc|hsm|sse|keys?|keyed|vault|sealed)\b").is_match(wanted)
         && class.text("parameters.encrypted") != "true"
     {
         doubts.push(format!("The name {wanted} promises encryption, and {class} does not."));
@@ -65,6 +65,7 @@ pub(super) fn doubts(broken: &Broken, class: &Object) -> Vec<String> {
     doubts.extend(
         does_not_last(wanted, class)
             .or_else(|| of_another_system(wanted, class))
+            .or_else(|| is_a_share(wanted, class))
             .or_else(|| with_another_feature(wanted, class))
             .or_else(|| in_another_place(wanted, class))
             .or_else(|| kept_on_one_node(claim, wanted, class))
@@ -223,6 +224,16 @@ fn of_another_system(wanted: &str, class: &Object) -> Option<String> {
     let system = systems.find(wanted)?.as_str();
     let is_offered = class.name().contains(system) || class.text("provisioner").contains(system);
     (!is_offered).then(|| format!("By its name, {wanted} is {system} storage, and {class} is not."))
+}
+
+/// Databases need locks that a shared file system may not give.
+fn is_a_share(wanted: &str, class: &Object) -> Option<String> {
+    let shares =
+        pattern!(r"\b(nfs|efs|smb|cifs|cephfs|filestore|azurefile|file|glusterfs|juicefs|s3|gcsfuse|blob)\b");
+    let system = shares.find(class.text("provisioner"))?.as_str();
+    (!shares.is_match(wanted)).then(|| {
+        format!("By the word {system}, {class} is a network share, and {wanted} may have been a disk.")
+    })
 }
 
 /// A class is often made for one file system or option, and named after it.

@@ -173,6 +173,14 @@ fn shortage(object: &Object) -> Option<Value> {
     }))
 }
 
+/// A switch such as `ready` that is off, in the form of a condition. Conditions say more, where there are any.
+fn switched_off(object: &Object) -> Option<Value> {
+    let says_no_more = conditions(object).next().is_none() && !object.has("status.phase");
+    (says_no_more && readiness(object) == Some(false)).then(|| {
+        json!({"type": "Ready", "status": "False", "reason": "NotReady", "lastTransitionTime": status_written(object)})
+    })
+}
+
 /// The time of a next run or renewal that has passed, in the form of a condition.
 fn missed_turn(object: &Object) -> Option<Value> {
     let is_a_turn = pattern!("^(next[A-Z]|renewalTime$)");
@@ -215,7 +223,9 @@ fn failed_part(status: &Value) -> Option<&str> {
 
 /// What the switches of a status, such as `ready` or `readyToUse`, say. `None` if it has none.
 fn readiness(object: &Object) -> Option<bool> {
-    let is_a_switch = pattern!("^(isReady|isHealthy|ready|healthy|synced|available)");
+    let is_a_switch = pattern!(
+        "^(isReady|isHealthy|ready|healthy|synced|available)|^(valid|accepted|applied|reconciled|connected)$"
+    );
     let fields = object["status"].as_object()?.iter();
     fields.filter(|(key, _)| is_a_switch.is_match(key)).filter_map(|(_, value)| value.as_bool()).min()
 }
@@ -230,7 +240,7 @@ fn stated_error(object: &Object) -> Option<&str> {
         let is_current =
             is_ready == Some(false) || (says_nothing_else && !pattern!("(?i)^(last|prev)").is_match(key));
         let is_for_errors = ["failureMessage", "failureReason"].contains(&key.as_str())
-            || (is_current && pattern!("(?i)(error|failure)(s|message|msg)?$").is_match(key));
+            || (is_current && pattern!("(?i)(error|failure|problem|issue)(s|message|msg)?$").is_match(key));
         // It may be a text, an object with a message, or a list of either.
         let error = value.get(0).unwrap_or(value);
         let text = error.as_str().unwrap_or(error.text("message"));
@@ -255,7 +265,7 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         let phase = failed_phase(object);
         let reports = conditions(object).chain(&phase).filter(is_stalled);
         // What it says of itself tells more than its figures do.
-        let figures = [shortage(object), missed_turn(object)];
+        let figures = [shortage(object), missed_turn(object), switched_off(object)];
         let longest = reports.max_by_key(|condition| lasted(condition));
         let Some(condition) = longest.or(figures.iter().flatten().find(is_stalled)) else { continue };
         // No retry brings back what an autoscaler is meant to scale.

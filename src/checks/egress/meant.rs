@@ -9,7 +9,9 @@ use crate::checks::scene::Case;
 use crate::checks::{ONE_RELEASE, Scene, network_errors};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
-use crate::systems::kubernetes::{Json, Object, container, intent, pod, references, selector, stage};
+use crate::systems::kubernetes::{
+    Json, Object, container, intent, pod, references, selector, service, stage,
+};
 use crate::words::pattern;
 
 pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies: &Policies) -> Vec<String> {
@@ -44,6 +46,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         doubts.extend(guarded_by_its_name(case, need));
         doubts.extend(has_one_of_its_own(scene, case, need));
         doubts.extend(is_not_what_its_variable_says(case, need));
+        doubts.extend(is_passed_over(scene, need));
         doubts.extend(is_being_worked_on(scene, need));
         doubts.extend(on_its_way_out(scene, need));
         doubts.extend(of_another_stage(scene, case, need));
@@ -148,6 +151,16 @@ fn has_one_of_its_own(scene: &Scene, case: &Case, need: &Need) -> Option<String>
     (!need.is_dns && called.iter().all(|call| call.service.uid() != own.uid())).then(|| {
         format!("{own} is named for {caller}, which may be meant to call that and not {}.", need.what)
     })
+}
+
+/// Where `db` leads to `db-green`, whoever still calls `db-blue` would write to the copy that was left behind.
+fn is_passed_over(scene: &Scene, need: &Need) -> Option<String> {
+    let (Peer::Pod { labels, .. }, _) = need.probes.first()? else { return None };
+    let (stem, last) = need.hosts.first()?.rsplit_once('-')?;
+    let front = scene.list(SERVICE)?.iter().find(|service| service.name() == stem)?;
+    let is_one_of_several = pattern!("^(blue|green|[a-z]|v?[0-9]+|old|new|prev|next)$").is_match(last);
+    (is_one_of_several && !service::selects(front, labels))
+        .then(|| format!("{front} leads elsewhere than {}, which may be the idle one.", need.what))
 }
 
 /// The policy may be all that keeps a reader with the wrong address from the server that takes the writes.

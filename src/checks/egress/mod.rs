@@ -11,9 +11,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use needs::{Blocked, Need};
 
+use jiff::SignedDuration;
+
 use super::calls::{self, Calls};
 use super::draft::Gate;
 use super::scene::Case;
+use super::scene::latest_lines;
 use super::{Draft, Scene, network_errors, repair};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{
@@ -21,7 +24,7 @@ use crate::systems::kubernetes::kinds::{
 };
 use crate::systems::kubernetes::netpol::{Direction, Policies};
 use crate::systems::kubernetes::{Json, Object, rbac};
-use crate::words::{join, sample};
+use crate::words::{excerpt, join, sample};
 
 const ALLOW_PREFIX: &str = "triage-allow-";
 
@@ -55,6 +58,10 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
     let policies = Policies::new(objects);
     let mut by_policy = BTreeMap::<&str, Vec<CutOff>>::new();
     for (index, case) in scene.cases.iter().enumerate() {
+        if case.workload.is_job() && case.workload.top.condition_is_true("Complete") {
+            report_completed(scene, draft, index, &policies);
+            continue;
+        }
         let failed_to_connect = scene.logged(case, network_errors::is_failure).is_some();
         let is_suspect = case.is_at_stake() || (failed_to_connect && !scene.is_old(case));
         let found = if is_suspect {
@@ -223,6 +230,51 @@ fn report_ended(scene: &Scene, draft: &mut Draft, cut_off: &CutOff) {
         Finding::fault("egress", cut_off.deny.reference(), summary).evidence([logged.clone(), blocked]);
     let id = draft.plan.find(finding.advice("Allow these before it runs again."));
     draft.cause(&id, cut_off.case, Gate::Runtime);
+}
+
+/// A script that cannot connect may still end with 0. Only the latest run of a CronJob counts.
+fn report_completed<'a>(
+    scene: &Scene<'a>,
+    draft: &mut Draft,
+    index: usize,
+    policies: &Policies<'a>,
+) -> Option<()> {
+    let case = &scene.cases[index];
+    let job = case.workload.top;
+    let is_recent = scene.view.since(job.time("status.completionTime")?) < SignedDuration::from_hours(24);
+    if scene.view.is_scan()
+        || !is_recent
+        || policies.isolating(Direction::Egress, &case.workload.labels()).is_empty()
+    {
+        return None;
+    }
+    let is_a_later_run = |other: &Object| {
+        other.controller().is_some()
+            && other.controller() == job.controller()
+            && other.created() > job.created()
+    };
+    if scene.cases.iter().any(|other| is_a_later_run(other.workload.top)) {
+        return None;
+    }
+    let pod = case.workload.pods.iter().max_by_key(|pod| pod.created())?;
+    let failures: Vec<&str> = latest_lines(scene.view, pod, pod.at("spec"))
+        .filter(|line| network_errors::is_failure(line))
+        .collect();
+    if failures.is_empty() {
+        return None;
+    }
+    let cut_off =
+        examine(scene, &mut Draft::default(), index, policies).filter(|found| !found.blocked.is_empty())?;
+    let line = failures.into_iter().find(|line| {
+        blame::is_about(line, &cut_off.blocked) || blame::may_be_about(line, &cut_off.blocked)
+    })?;
+    let summary = format!("{} cuts off {job}, which has completed all the same", cut_off.deny);
+    let blocked = format!("blocked: {}", join(cut_off.blocked.iter().map(Need::describe), "; "));
+    let finding = Finding::fault("egress", job.reference(), summary)
+        .evidence([format!("{} logs: {}", pod.name(), excerpt(line)), blocked])
+        .advice("Allow these before it runs again, and have its script fail when a call does.");
+    draft.plan.find(finding);
+    Some(())
 }
 
 /// Fills in what the policies keep the case from, wholly or in part, and what could not be found out.

@@ -1,6 +1,6 @@
 //! Whether two names can be meant for one thing. That alone settles nothing: it only rules candidates out.
 
-use crate::words::is_variant;
+use crate::words::{is_variant, pattern};
 
 /// Each is another program or protocol than the word without its `s`: a router, or the same over TLS.
 const PROGRAMS_LIKE_PLURALS: [&str; 3] = ["mongos", "rediss", "stomps"];
@@ -42,6 +42,11 @@ pub fn is_spelt_as_meant(wanted: &str, present: &str, owner: &str) -> bool {
     let marks = ['-', '_', '.'];
     let mut own_words = wanted.split(marks).filter(|word| !present.split(marks).any(|other| other == *word));
     own_words.any(|word| owner.split(marks).any(|other| other == word))
+}
+
+/// One name is the other with a version after it.
+pub fn is_other_version(wanted: &str, present: &str) -> bool {
+    pattern!("-(v[0-9]+|new|old)$").replace(wanted, "") == present
 }
 
 /// `LOG_LEVEL` and `log-level` are one name.

@@ -53,6 +53,9 @@ pub fn work_in_hand(view: &View, template: &Value, pods: &[&Object]) -> Option<S
             each.text("name")
         ));
     }
+    if let Some(folder) = template.items("spec.containers").iter().find_map(data_folder_in_the_container) {
+        return Some(format!("By its command or variables, it keeps {folder} in its Pods, on no volume."));
+    }
     let namespace = running[0].namespace().unwrap_or_default();
     let scripts = container::all_that_runs(view, namespace, template.at("spec"));
     if let Some(part) = scripts.iter().find_map(|script| destructive_part(script)) {
@@ -218,6 +221,23 @@ fn names_a_local_database(container: &Value, variable: &Value) -> bool {
     is_embedded.is_match(value) && !mounts.any(|mount| value.contains(mount.text("mountPath")))
 }
 
+/// The telling word of a path for what people have sent in, if no volume of the container holds it.
+fn data_folder_in_the_container(container: &Value) -> Option<&str> {
+    let paths = pattern!(
+        r"(?:^|[\s=])(/(?:srv|var|data|app|opt|home|tmp|mnt)(?:/[\w.-]+)*/(uploads?|attachments|spool|outbox|sessions))\b"
+    );
+    let values = container.items("env").iter().map(|variable| variable.text("value"));
+    for text in container::argv(container).into_iter().chain(values) {
+        for path in paths.captures_iter(text) {
+            let mut mounts = container.items("volumeMounts").iter();
+            if !mounts.any(|mount| path[1].starts_with(mount.text("mountPath"))) {
+                return Some(path.get(2)?.as_str());
+            }
+        }
+    }
+    None
+}
+
 fn keeps_state_in_memory(setting: &str) -> bool {
     pattern!(r"(?i)(session|stor(e|age)|state|queue|persist)\w*=(in.?)?(memory|local|none|heap)$|in.?memory|sticky|stateful")
         .is_match(setting)
@@ -244,7 +264,7 @@ pub fn tells_of_work_in_hand(line: &str) -> bool {
         | \b(sessions|calls|players|viewers|websockets|streams|in.?flight|buffered|unsent|pending|queued)[=:]\ ?[1-9]
         | HTTP/[0-9.]+\W{0,2}\ 101\b|status\W{1,3}101\b|/(wss?|websockets?|socket\.io|sse|cable)\b|event-stream|switching\ protocols
         | \b[1-9][0-9,]*\ (\w+\ )?(pending|queued|buffered|kept|held)\b|\b(spool|buffering)|\b(locally|local\ (disk|file|queue)|(to|on)\ disk)\b
-        | \b(writ(ten|ing)|wrote|sav(ed|ing)|stor(ed|ing)|ke(pt|eping)|queu(ed|ing))\b.*\ (to|in|at|as|into|under)\ /
+        | \b(writ(ten|ing)|wrote|sav(ed|ing)|stor(ed|ing)|ke(pt|eping)|queu(ed|ing)|append(ed|ing)|persist(ed|ing)|flush(ed|ing))\b.*\ (to|in|at|as|into|under)\ /
         | \b(GET|PUT|POST|PATCH)\b.*\b([1-9][0-9]{2,}(\.[0-9]+)?s\b|[1-9][0-9]{2,}\.[0-9]{3}$|[1-9][0-9]*[hm][0-9.]+[ms]\b)
         | in.memory|\bun(flushed|saved|committed|replicated|acked|delivered|sent|synced|published|shipped)\b|\bnot\ (yet\ )?(flushed|persisted|saved|resumable)
         | \bno\ checkpoint|\b(cannot|can.t)\ (be\ )?resum|\bdo\ not\ (interrupt|evict|restart|stop|kill)|will\ be\ lost|from\ scratch

@@ -32,7 +32,7 @@ pub fn of<'a>(
     doubts.extend(of_another_stage(scene, survey));
     doubts.extend(leads_to_a_parked_service(scene, survey));
     doubts.extend(another_input_is_untried(survey));
-    doubts.extend(may_not_come_back(scene, survey, options));
+    doubts.extend(does_something_else(scene, survey, options));
     doubts
 }
 
@@ -303,22 +303,29 @@ fn another_input_is_untried(survey: &Survey) -> Option<String> {
     None
 }
 
-/// Until a new Pod has become Ready, only the logs of the old ones say what that takes, such as a key that people type in.
-fn may_not_come_back<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
-    let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
-    if is_tried || !options.focus.names.is_empty() || scene.view.is_scan() {
+/// A Ready Pod may have found a way to do without, such as a local file. Or people may have had to unlock it.
+/// So each line of its log has to be a request, about what it lacks, or like one of a Pod that is in order.
+fn does_something_else<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
+    if !options.focus.names.is_empty() || scene.view.is_scan() {
         return None;
     }
     let pod = survey.victims.iter().find(|pod| pod::is_ready(pod))?;
+    let reads = scene.view.track();
+    let shape = |line: &str| pattern!(r"\S*[0-9]\S*").replace_all(line, "").into_owned();
+    let mut usual = BTreeSet::new();
+    let current = survey.agreeing().into_iter().find(|pod| pod::is_ready(pod));
+    if let Some(current) = current {
+        usual.extend(latest_lines(scene.view, current, current.at("spec")).map(shape));
+    }
     let is_explained = |line: &str| {
         replaceable::tells_of_serving(line)
             || survey.differences().any(|(_, difference)| line.contains(&difference.name))
+            || usual.contains(&shape(line))
+            || (current.is_some() && network_errors::is_any_error(line))
     };
-    let reads = scene.view.track();
     let is_plain = latest_lines(scene.view, pod, pod.at("spec")).all(is_explained);
-    (!is_plain || !reads.unanswered().is_empty()).then(|| {
-        format!("No new Pod has been Ready yet, and by its log {pod} may do more than serve requests")
-    })
+    (!is_plain || !reads.unanswered().is_empty())
+        .then(|| format!("By its log, {pod} may be doing something that a new Pod would not go on with"))
 }
 
 /// Then the source was there when the Pod started, and the key is a later change that has yet to be rolled out.

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::checks::Scene;
 use crate::checks::mend::{Earlier, Fix, Flaw, Swap, names};
 use crate::checks::rbac::refusals::is_local;
 use crate::checks::repair::Basis;
+use crate::checks::{Scene, late_job};
 use crate::plan::{Finding, Severity};
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, REPLICA_SET, ROLE_BINDING,
@@ -138,7 +138,8 @@ impl<'a> Need<'_, 'a> {
         let own_labels = self.scene.cases[self.index].workload.all_labels();
         for object in all {
             let is_earlier = before == Some(object.name());
-            let is_same_name = names::is_misspelling(name, object.name())
+            let is_same_name = (names::is_misspelling(name, object.name())
+                || (names::is_other_version(name, object.name()) && !pointer.contains("/envFrom/")))
                 && !names::is_spelt_as_meant(name, object.name(), self.top.name());
             let has_keys = keys.iter().all(|(key, _)| references::keys(object).contains(key));
             if !(is_earlier || is_same_name || resembles(name, object.name()))
@@ -159,6 +160,12 @@ impl<'a> Need<'_, 'a> {
                     evidence.push(format!("by its {key}, {object} is for another environment"));
                 } else if self.is_of_another_release(object) {
                     evidence.push(format!("{object} was for another release"));
+                } else if let Some((setting, _)) = object
+                    .map("data")
+                    .into_iter()
+                    .find_map(|(key, text)| late_job::past_date(self.scene.view, &format!("{key}={text}")))
+                {
+                    evidence.push(format!("by its {}, {object} is out of date", setting));
                 } else if is_same_name && object.items("metadata.ownerReferences").is_empty() {
                     evidence.push(format!("nothing reads {object}"));
                     basis = Basis::Reference;

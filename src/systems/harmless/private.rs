@@ -1,6 +1,6 @@
 //! What is secret in a Secret, and what else gives it away.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::plan::redact::{names_a_secret, passwords_by_place, passwords_in, passwords_in_urls};
 use crate::systems::kubernetes::Json;
-use crate::words::{hex, is_mixed, is_plain, join, pattern};
+use crate::words::{hex, is_mixed, is_plain, join, oddness, pattern};
 
 /// A shorter value would be found in any log.
 pub const SHORTEST: usize = 8;
@@ -18,6 +18,13 @@ const SHORTEST_MIXED: usize = 6;
 /// Such a Secret is packed, and has no end of words that read like keys.
 pub fn is_a_helm_release(secret: &Value) -> bool {
     secret["type"] == "helm.sh/release.v1"
+}
+
+/// A Secret that maps API keys to their owners has the secret in the name of each entry.
+pub fn secret_names(object: &Value) -> impl Iterator<Item = &str> {
+    let is_a_key = |name: &&str| pattern!(r"^[\w-]{20,}$").is_match(name) && oddness(name) >= 6;
+    let entries = if object["kind"] == "Secret" { object.map("data") } else { BTreeMap::new() };
+    entries.into_keys().filter(is_a_key)
 }
 
 /// The parts of a Secret's entry that must not be known. Secrets also hold hosts, users and log

@@ -81,6 +81,9 @@ fn teach(object: &Value, redactor: &Redactor) {
     if object["kind"] == "Secret" {
         let secret = Object::new(SECRET, serde_json::json!({"data": object["data"]}));
         let decoded = secret.data();
+        for name in private::secret_names(object) {
+            redactor.suspect(name);
+        }
         for form in private::binary_keys(object).iter().flat_map(|(_, forms)| forms) {
             redactor.learn(form);
         }
