@@ -62,12 +62,12 @@ fn by_what_it_runs(view: &View, job: &Object) -> Option<String> {
     let deploys = pattern!(
         r"(?x) \b(kubectl|oc)\b[^\n;&|]*\ (apply|replace|set|patch\ (deploy|sts|stateful|daemon|svc|service|ingress)\w*)\b
         | \bhelm(file)?\ (upgrade|install|apply|sync) | \b(terraform|tofu|terragrunt|pulumi)\b[^\n;&|]*\ (apply|up)\b
-        | \bargocd\ app\ | \bflux\ (reconcile|resume|suspend) | \bansible-playbook\b | \bgit\ push\b | \b(cdk|serverless|sam)\ deploy\b
+        | \bargocd\ app\ | \bflux\ (reconcile|resume|suspend) | \bansible-playbook\b | \bgit\b[^\n;&|]*\ push\b | \b(cdk|serverless|sam)\ deploy\b
         | \b(s3|gsutil)\ (sync|rsync)\b"
     );
     // What is done to every user or record at once is seldom right at a time that nobody chose.
     let acts_on_everyone = pattern!(
-        r"(?i)\b(scope|target|users|tenants|audience|segment|recipients)=(all|every|\*)|\ball=true|\ball[-_ ](users|customers|accounts|tenants)|--(confirm|yes-i|i-know|no-dry-run)|dry.?run=false|://\S*/admin/"
+        r"(?i)\b(scope|target|users|tenants|audience|segment|recipients)=(all|every|\*)|\ball=true|\ball[-_ ](users|customers|accounts|tenants)|--(confirm|force|overwrite|prune|yes-i|i-know|no-dry-run)|dry.?run=false|://\S*/admin/"
     );
     for (commands, harm) in [
         (stops, "would scale or stop something once it runs"),

@@ -36,7 +36,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired|unsupported|reject|refus|unable|cannot|exhaust|exceeded|gave.?up|backoff")
             .is_match(reason)
             && !pattern!("^No[A-Z]|(?i)failover").is_match(reason);
-    let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive")
+    let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive|skip|not(configured|required|needed|applicable|enabled)")
         .is_match(reason);
     let tells_of_a_failure =
         pattern!(r"(?i)^(error|failed|unable|cannot|could not)\b|\b(failed to|gave up|giving up)\b")
@@ -65,7 +65,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         // AWS's controllers put their own name before each type.
         (kind, "True") if kind.ends_with("Terminal") => true,
         (kind, "False" | "Unknown") if is_named_for_health(kind) => {
-            has_failed || (lasted > FAR_TOO_LONG && !is_meant)
+            has_failed || ((tells_of_a_failure || lasted > FAR_TOO_LONG) && !is_meant)
         }
         (kind, "False") if pattern!("Success(ful)?$|.Succeeded$|Reconciled$").is_match(kind) => {
             has_failed || !is_meant
@@ -81,12 +81,22 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
     }
 }
 
-/// The Gateway API keeps conditions for each parent, listener or ancestor too.
+/// Its own, and those of its parts, as the Gateway API has them for each parent or listener.
 fn conditions(object: &Object) -> impl Iterator<Item = &Value> {
-    let parts = ["status.parents", "status.listeners", "status.ancestors"]
-        .into_iter()
-        .flat_map(|path| object.items(path));
-    object.items("status.conditions").iter().chain(parts.flat_map(|part| part.items("conditions")))
+    let mut all = Vec::from_iter(object.items("status.conditions"));
+    for (key, value) in object["status"].as_object().into_iter().flatten() {
+        if is_of_the_past(key) {
+            continue;
+        }
+        let parts = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        all.extend(parts.iter().flat_map(|part| part.items("conditions")));
+    }
+    all.into_iter()
+}
+
+/// Whether a field of a status is a record of earlier work.
+fn is_of_the_past(key: &str) -> bool {
+    pattern!("(?i)^(last|prev)|history|runs|attempts|backups|events|conditions|operation").is_match(key)
 }
 
 /// What an operator that keeps no conditions says of a failure, in the form of one.
@@ -206,8 +216,7 @@ fn failed_part(status: &Value) -> Option<&str> {
     if let Some(items) = status.as_array() {
         return items.iter().find_map(failed_part);
     }
-    let is_past = pattern!("(?i)^(last|prev)|history|runs|attempts|backups|events|conditions|operation");
-    for (key, value) in status.as_object()?.iter().filter(|(key, _)| !is_past.is_match(key)) {
+    for (key, value) in status.as_object()?.iter().filter(|(key, _)| !is_of_the_past(key)) {
         let found = match value.as_str() {
             Some(state) => (["state", "phase"].contains(&key.as_str())
                 && state.eq_ignore_ascii_case("failed"))

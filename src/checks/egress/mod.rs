@@ -9,14 +9,12 @@ mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use needs::{Blocked, Need};
-
 use jiff::SignedDuration;
+use needs::{Blocked, Need};
 
 use super::calls::{self, Calls};
 use super::draft::Gate;
-use super::scene::Case;
-use super::scene::latest_lines;
+use super::scene::{Case, latest_lines};
 use super::{Draft, Scene, network_errors, repair};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::{
@@ -58,8 +56,10 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
     let policies = Policies::new(objects);
     let mut by_policy = BTreeMap::<&str, Vec<CutOff>>::new();
     for (index, case) in scene.cases.iter().enumerate() {
-        if case.workload.is_job() && case.workload.top.condition_is_true("Complete") {
-            report_completed(scene, draft, index, &policies);
+        if case.workload.top.condition_is_true("Complete") && !case.is_at_stake() {
+            if let Some(finding) = completed_in_vain(scene, index, &policies) {
+                draft.plan.find(finding);
+            }
             continue;
         }
         let failed_to_connect = scene.logged(case, network_errors::is_failure).is_some();
@@ -233,12 +233,7 @@ fn report_ended(scene: &Scene, draft: &mut Draft, cut_off: &CutOff) {
 }
 
 /// A script that cannot connect may still end with 0. Only the latest run of a CronJob counts.
-fn report_completed<'a>(
-    scene: &Scene<'a>,
-    draft: &mut Draft,
-    index: usize,
-    policies: &Policies<'a>,
-) -> Option<()> {
+fn completed_in_vain<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -> Option<Finding> {
     let case = &scene.cases[index];
     let job = case.workload.top;
     let is_recent = scene.view.since(job.time("status.completionTime")?) < SignedDuration::from_hours(24);
@@ -248,12 +243,9 @@ fn report_completed<'a>(
     {
         return None;
     }
-    let is_a_later_run = |other: &Object| {
-        other.controller().is_some()
-            && other.controller() == job.controller()
-            && other.created() > job.created()
-    };
-    if scene.cases.iter().any(|other| is_a_later_run(other.workload.top)) {
+    let is_a_later_run =
+        |other: &Object| other.controller() == job.controller() && other.created() > job.created();
+    if job.controller().is_some() && scene.cases.iter().any(|other| is_a_later_run(other.workload.top)) {
         return None;
     }
     let pod = case.workload.pods.iter().max_by_key(|pod| pod.created())?;
@@ -273,8 +265,7 @@ fn report_completed<'a>(
     let finding = Finding::fault("egress", job.reference(), summary)
         .evidence([format!("{} logs: {}", pod.name(), excerpt(line)), blocked])
         .advice("Allow these before it runs again, and have its script fail when a call does.");
-    draft.plan.find(finding);
-    Some(())
+    Some(finding)
 }
 
 /// Fills in what the policies keep the case from, wholly or in part, and what could not be found out.

@@ -28,16 +28,16 @@ pub fn may_not_start<'a>(scene: &Scene<'a>, case: &Case<'a>, pod: &'a Object) ->
 /// The doubt about a Pod that is choosy about its Node, and could not be put where it runs now.
 fn may_find_no_node(view: &View, pod: &Object) -> Option<String> {
     let spec = pod.at("spec");
-    let has_a_claim = spec.items("volumes").iter().any(|volume| volume.has("persistentVolumeClaim"));
-    if view.is_scan() || !(has_a_claim || spec.has("nodeSelector") || spec.has("affinity.nodeAffinity")) {
+    // Many charts ask for Linux, and not everyone may read Nodes.
+    let is_choosy = spec.map("nodeSelector").into_keys().any(|key| !key.ends_with("kubernetes.io/os"));
+    if view.is_scan() || !(is_choosy || spec.has("affinity.nodeAffinity")) {
         return None;
     }
     let node = view.if_recorded(|| view.get(&NODE.at(None, spec.text("nodeName"))))??;
     if !symptoms::suits(node, spec) {
         return Some(format!("{pod} no longer fits {node}, where it runs, so a new one may find no Node."));
     }
-    let is_tied = has_a_claim || caution::tied_to_its_node(spec).is_some();
-    (is_tied && node.is("spec.unschedulable"))
+    (caution::tied_to_its_node(spec).is_some() && node.is("spec.unschedulable"))
         .then(|| format!("{node} is cordoned, and a Pod like {pod} may be able to run nowhere else."))
 }
 

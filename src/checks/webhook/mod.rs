@@ -115,6 +115,7 @@ pub fn check<'a>(
                 unsteady::note_errors(view, *hook);
                 unsteady::note_refusals(view, site, *hook);
                 unsteady::note_unbound_pods(view, *hook);
+                unsteady::note_untried_subresources(view, *hook);
                 unsteady::note_complaints(view, site, *hook);
             } else if is_chosen(hook) && !view.is_scan() {
                 hazards::note_if_unheard(view, hook, &hooks);

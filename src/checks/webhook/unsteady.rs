@@ -147,6 +147,22 @@ pub fn note_refusals(view: &View, site: &Site, hook: Hook) {
     }
 }
 
+/// Some subresources have no trial. That for a ServiceAccount's token might mint one.
+pub fn note_untried_subresources(view: &View, hook: Hook) {
+    if view.is_scan() || !hook.fails_closed() {
+        return;
+    }
+    let mut resources = hook.entry.items("rules").iter().flat_map(|rule| rule.strings("resources"));
+    if let Some(resource) =
+        resources.find(|resource| pattern!("/(token|approval|finalize)$").is_match(resource))
+    {
+        view.cannot_see(
+            format!("tell whether webhook {} takes a write to {resource}", hook.name()),
+            "it answers otherwise, and no dry run is sent there; try one by hand".to_owned(),
+        );
+    }
+}
+
 /// The scheduler's write, to `pods/binding`, is not among the trials.
 pub fn note_unbound_pods(view: &View, hook: Hook) {
     let mut rules = hook.entry.items("rules").iter();

@@ -17,13 +17,7 @@ use crate::words::{excerpt, join, pattern};
 pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, container: &str) -> Option<Flaw<'a>> {
     let workload = &scene.cases[index].workload;
     let is_qualified = site.host.split('.').nth(2) == Some("svc");
-    let may_be_a_service =
-        is_qualified || !site.host.contains('.') || site.host.ends_with(&format!(".{}", scene.namespace));
-    if !may_be_a_service
-        || site.host == "localhost"
-        || site.host.parse::<IpAddr>().is_ok()
-        || (scene.view.is_scan() && !is_qualified)
-    {
+    if !may_be_a_service(scene, &site.host) || (scene.view.is_scan() && !is_qualified) {
         return None;
     }
     let pod = workload.active_pods().next()?;
@@ -38,19 +32,27 @@ pub fn unresolved<'a>(scene: &Scene<'a>, index: usize, site: &Site<'a>, containe
     let read = || scene.view.log(pod, container, false);
     // A bare word is often no host at all, as an upstream's name in a proxy's configuration.
     let log = if is_qualified { read() } else { scene.view.optionally(read) }?;
-    // These words alone may be about anything, so they count only beside the host's name.
-    let no_address = pattern!(r"(?i)(not|n.t|to) resolve|not known|NXDOMAIN|getaddrinfo|host not found");
-    let is_about_it = |line: &&str| {
-        (network_errors::is_dns_failure(line) || no_address.is_match(line))
-            && network_errors::names_any(line, &[&site.host])
-    };
-    let Some(line) = log.lines().rfind(is_about_it) else {
+    let Some(line) = log.lines().rfind(|line| fails_to_resolve(line, &site.host)) else {
         note_unknown_host(scene, index, site);
         return None;
     };
     let mut flaw = dial::no_service(scene, index, &workload.id.to_string(), site, container)?;
     flaw.finding.evidence.push(format!("{} logs: {}", pod.name(), excerpt(line)));
     Some(flaw)
+}
+
+pub(super) fn may_be_a_service(scene: &Scene, host: &str) -> bool {
+    let is_in_the_cluster = host.split('.').nth(2) == Some("svc")
+        || !host.contains('.')
+        || host.ends_with(&format!(".{}", scene.namespace));
+    is_in_the_cluster && host != "localhost" && host.parse::<IpAddr>().is_err()
+}
+
+pub(super) fn fails_to_resolve(line: &str, host: &str) -> bool {
+    // These words alone may be about anything, so they count only beside the host's name.
+    let no_address = pattern!(r"(?i)(not|n.t|to) resolve|not known|NXDOMAIN|getaddrinfo|host not found");
+    (network_errors::is_dns_failure(line) || no_address.is_match(line))
+        && network_errors::names_any(line, &[host])
 }
 
 /// Clients have many words for a name that does not resolve, and some have none. So the variable is not taken to be

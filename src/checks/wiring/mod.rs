@@ -109,6 +109,7 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
     }
     let scheduled = schedules::calls(scene);
     flaws.extend(scheduled.iter().filter_map(schedules::wrong_port));
+    flaws.extend(schedules::unresolved(scene));
     for (service, callers) in services.iter().zip(&callers) {
         let is_called =
             !callers.is_empty() || scheduled.iter().any(|call| call.service.uid() == service.uid());

@@ -51,7 +51,7 @@ pub const NEEDS: &[Need] = &[
         Scope::Cluster,
         "get",
         "nodes",
-        "Whether a Pod with a claim or a node selector still fits its Node.",
+        "Whether a Pod with a node selector or affinity still fits its Node.",
     ),
     needs::CLAIMS,
     needs::SERVICES,
