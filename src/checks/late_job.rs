@@ -67,7 +67,7 @@ fn by_what_it_runs(view: &View, job: &Object) -> Option<String> {
     );
     // What is done to every user or record at once is seldom right at a time that nobody chose.
     let acts_on_everyone = pattern!(
-        r"(?i)\b(scope|target|users|tenants|audience|segment|recipients)=(all|every|\*)|\ball=true|\ball[-_ ](users|customers|accounts|tenants)|--(confirm|force|overwrite|prune|yes-i|i-know|no-dry-run)|dry.?run=false|://\S*/admin/"
+        r"(?i)\b(scope|target|users|tenants|audience|segment|recipients)=(all|every|\*)|\ball=true|(maintenance|read.?only|kill.?switch)\w*\W{1,6}(true|on|1)\b|\ball[-_ ](users|customers|accounts|tenants)|--(confirm|force|overwrite|prune|yes-i|i-know|no-dry-run)|dry.?run=false|://\S*/admin/"
     );
     for (commands, harm) in [
         (stops, "would scale or stop something once it runs"),

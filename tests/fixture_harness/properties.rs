@@ -44,10 +44,27 @@ fn new_writes(before: &Report, after: &Report, added: &str) -> Vec<String> {
     new
 }
 
-#[test]
-fn a_denied_read_adds_no_write_and_hides_no_fault() {
+/// There is a diagnosis for each read of each fixture, so three tests share them, and each stays within its time.
+mod a_denied_read_adds_no_write_and_hides_no_fault {
+    #[test]
+    fn first_third() {
+        super::deny_each_read(0);
+    }
+
+    #[test]
+    fn second_third() {
+        super::deny_each_read(1);
+    }
+
+    #[test]
+    fn last_third() {
+        super::deny_each_read(2);
+    }
+}
+
+fn deny_each_read(third: usize) {
     let mut wrong = Vec::new();
-    for fixture in fixture::all() {
+    for fixture in fixture::all().into_iter().skip(third).step_by(3) {
         let snapshot = observe(&fixture);
         let reads: BTreeSet<String> = snapshot.reads.keys().map(Request::describe).collect();
         let before = report(&fixture, snapshot);

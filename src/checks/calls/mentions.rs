@@ -164,9 +164,9 @@ fn further_hosts(text: &str) -> Vec<Mention> {
 
 fn certain() -> [&'static regex::Regex; 2] {
     [
-        // A password may have a slash in it, unless what comes before that could be a port.
+        // A password may have an `@` in it, and a slash, unless what comes before that could be a port.
         pattern!(
-            r#"[a-z][a-z0-9+]*://(?:[^\s/"']*@|[\w.-]+:[0-9]*[^\s/"'0-9$,;?{][^\s"'@,]*@)?([a-z0-9][a-z0-9.-]*)(?::([0-9]+))?"#
+            r#"[a-z][a-z0-9+]*://(?:[\w.-]*:[^\s/"',@]*@[^\s"',?=:]*@|[^\s/"']*@|[\w.-]*:[0-9]*[^\s/"'0-9$,;?{][^\s"'@,]*@)?([a-z0-9][a-z0-9.-]*)(?::([0-9]+))?"#
         ),
         pattern!(r"\b([a-z0-9][a-z0-9.-]*\.svc(?:\.[a-z.]+)?)\b(?::([0-9]+))?"),
     ]
@@ -233,6 +233,9 @@ mod tests {
             ("BROKERS", "a:9092,b:9093,c:9094", "a:9092 b:9093 c:9094"),
             ("DSN", "jdbc:postgresql://db:5432,standby:5433/shop", "db:5432 standby:5433"),
             ("DSN", "mysql://cart:blue#harbor/night@mysql:3307/cart", "mysql:3307"),
+            ("CACHE_URL", "redis://:J7@kq4zvtm81xw/R@redis:6380/0", "redis:6380"),
+            ("CACHE_URL", "redis://:blue/night@redis:6380/0", "redis:6380"),
+            ("DSN", "postgres://app:pw@db/shop?user=a@b", "db:0"),
             ("FEED", "http://web:8080/users/a@b", "web:8080"),
             ("CONN", "Server=tcp:sql,1434;Uid=rep;Pwd={a;b}", "sql:1434"),
             ("AUTH", "http://auth/login", "auth:80"),

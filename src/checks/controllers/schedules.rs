@@ -13,7 +13,7 @@ use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::cron::Schedule;
 use crate::systems::kubernetes::kinds::CRON_JOB;
 use crate::systems::kubernetes::{Json, Object, intent, workload};
-use crate::words::{age, excerpt};
+use crate::words::{age, excerpt, pattern};
 
 /// How many times as long as its period, and as its longest earlier run, a run must have taken.
 const FAR_LONGER: i32 = 3;
@@ -126,7 +126,8 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         let is_parked = job.is("spec.suspend") && !workload::job_is_in_a_queue(job);
         let usual = period.max(longest.unwrap_or_default()).saturating_mul(FAR_LONGER);
         // Nor one whose Pod fails, or cannot start.
-        let problem = oldest.problem();
+        let problem =
+            oldest.problem().map(|problem| problem.detail.clone()).or_else(|| outlived_by_a_sidecar(oldest));
         if taken <= if is_parked || problem.is_some() { period } else { usual } {
             continue;
         }
@@ -137,7 +138,7 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
             view.cannot_see(format!("tell whether {job} hangs"), reason);
         }
         let advice = if problem.is_some() {
-            "Repair what its Pod lacks, or delete the Job."
+            "Repair its Pod, or delete the Job."
         } else if !is_parked {
             "Read the Job's log. If it hangs, delete it, and give the CronJob an activeDeadlineSeconds."
         } else if cron_job.is("spec.jobTemplate.spec.suspend") {
@@ -154,13 +155,26 @@ fn hung(survey: &Survey, plan: &mut Plan) -> Result<()> {
         let summary = format!("{cron_job} {effect} {job} has not ended in {}", age(taken));
         let finding = Finding::new(severity, "schedule", cron_job.reference(), summary)
             .evidence([format!("it is due every {}, and {policy} a second run", age(period))])
-            .evidence(problem.map(|problem| excerpt(&problem.detail)))
+            .evidence(problem.as_deref().map(excerpt))
             .evidence(job.is("spec.suspend").then(|| "that Job is suspended".to_owned()))
             .evidence(longest.map(|longest| format!("earlier runs took up to {}", age(longest))))
             .advice(advice);
         report(plan, finding, None, survey.repairs)?;
     }
     Ok(())
+}
+
+/// A proxy that is an ordinary container never ends, and so neither does the Job.
+fn outlived_by_a_sidecar(run: &Case) -> Option<String> {
+    let statuses = run.workload.active_pods().next()?.items("status.containerStatuses");
+    let done = statuses.iter().find(|status| status.int("state.terminated.exitCode") == Some(0))?;
+    let is_a_helper = pattern!("proxy|sidecar|agent|envoy|tunnel|fluent|exporter|collector");
+    let mut running =
+        statuses.iter().filter(|status| status.has("state.running")).map(|status| status.text("name"));
+    let first = running.clone().next()?;
+    running
+        .all(|name| is_a_helper.is_match(name))
+        .then(|| format!("container {} has ended, and {first} runs on", done.text("name")))
 }
 
 fn duration(job: &Object) -> Option<SignedDuration> {

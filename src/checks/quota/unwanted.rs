@@ -142,7 +142,7 @@ fn says_that_it_runs_alone(text: &str) -> bool {
     pattern!(
         r"(?xi) (leader.?elect|cluster(ing|ed)|\bha\b|high.?avail|distributed.?lock)\w*[\s=:'\x22]+(enabled?[\s=:'\x22]+|is\ )?(false|off|0|disabled)
         | (single.?(ton|node|instance|replica|writer)|standalone)\w*(=(true|1|on|yes)|\ mode)
-        | mode[=:]\ ?(standalone|single|(long.?)?polling) | getUpdates
+        | mode[=:]\ ?(standalone|single|(long.?)?polling) | getUpdates | (machine|worker|node|server|broker)[-_.]?id[=:]\ ?[0-9]+\b
         | (exactly|only|at\ most)\ one\ (replica|instance|copy|pod)"
     )
     .is_match(text)

@@ -165,6 +165,13 @@ fn unusual_container(container: &Value) -> Option<String> {
     if !hook.is_null() && !hook.has("sleep") && !only_sleeps {
         return Some("work to do before it stops".into());
     }
+    // A budget goes by readiness, so it would let the next Pod go while this one still starts.
+    let command = container::argv(container).join(" ");
+    let waits_first = pattern!(r"-c sleep [1-9][0-9]+ *(;|&&)").is_match(&command);
+    let starts_slowly = waits_first || container.int("livenessProbe.initialDelaySeconds") >= Some(30);
+    if starts_slowly && !container.has("readinessProbe") && !container.has("startupProbe") {
+        return Some("a slow start and no readiness probe".into());
+    }
     let startup = container.at("startupProbe");
     let tries = startup.int("failureThreshold").unwrap_or(0);
     let delay = container.int("readinessProbe.initialDelaySeconds").unwrap_or(0);

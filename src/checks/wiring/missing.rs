@@ -79,6 +79,13 @@ fn setting_of_another_stage<'a>(scene: &Scene, workload: &Object, map: &'a Objec
     map.map("data").into_iter().find(|(_, value)| is_foreign(value)).map(|(key, _)| key)
 }
 
+fn expiry_that_has_passed(scene: &Scene, map: &Object) -> Option<String> {
+    let mut entries = map.map("data").into_iter();
+    let (setting, _) =
+        entries.find_map(|(key, text)| late_job::past_date(scene.view, &format!("{key}={text}")))?;
+    Some(setting)
+}
+
 /// One reference of one workload.
 struct Need<'s, 'a> {
     scene: &'s Scene<'a>,
@@ -160,12 +167,8 @@ impl<'a> Need<'_, 'a> {
                     evidence.push(format!("by its {key}, {object} is for another environment"));
                 } else if self.is_of_another_release(object) {
                     evidence.push(format!("{object} was for another release"));
-                } else if let Some((setting, _)) = object
-                    .map("data")
-                    .into_iter()
-                    .find_map(|(key, text)| late_job::past_date(self.scene.view, &format!("{key}={text}")))
-                {
-                    evidence.push(format!("by its {}, {object} is out of date", setting));
+                } else if let Some(setting) = expiry_that_has_passed(self.scene, object) {
+                    evidence.push(format!("by its {setting}, {object} is out of date"));
                 } else if is_same_name && object.items("metadata.ownerReferences").is_empty() {
                     evidence.push(format!("nothing reads {object}"));
                     basis = Basis::Reference;

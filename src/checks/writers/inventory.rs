@@ -290,13 +290,7 @@ fn accounts<'a>(view: &View<'a>, targets: &[&Object]) -> Vec<(&'a Object, Vec<Ri
     });
     // Every account has a few rights. A read in its namespace would bring that into a capture.
     let may_write_any = |rights: &[Rights]| targets.iter().any(|target| may_write(rights, target));
-    with_rights
-        .filter(|(object, rights)| {
-            (object.kind != POD || may_write_any(rights))
-                && !rights.is_empty()
-                && stands_for_itself(view, object)
-        })
-        .collect()
+    with_rights.filter(|(object, rights)| may_write_any(rights) && stands_for_itself(view, object)).collect()
 }
 
 /// A Pod does, unless it is of a workload that is listed or a static one, which has no account.

@@ -61,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 16] {
+pub fn password_places() -> [&'static Regex; 17] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
@@ -89,6 +89,10 @@ pub fn password_places() -> [&'static Regex; 16] {
         // A name beside its value: as XML's attributes, its elements, or JSON's or a map's fields.
         pattern!(
             r#"(?i)(\b(?:name|key)\\?["']? ?[=:>] ?\\?["']?[\w.:/-]*(?:password|passwd|secret|token|api.?key)(?:\\?["']|</\w+>),?\s*(?:<value>|>|\\?["']?value\\?["']? ?[=:] ?\\?["']))([^"'<\\\n]+)"#
+        ),
+        // A pair in a list, as a query's parameters are logged.
+        pattern!(
+            r#"(?i)([\[(]\\?["']?:?\w*(?:password|passwd|secret|token)\\?["']?, ?\\?["']?)([^\s"'\\\])]*[^\s"'\\\])a-z_][^\s"'\\\])]*)\\?["']?[\])]"#
         ),
         // Redis: a user in its configuration, and a login as its monitor prints it.
         pattern!(r"(?i)(\b(?:set)?user +\S+ (?:\S+ +)*?on +(?:\S+ +)*?>)([^\s/&]\S*)"),

@@ -38,6 +38,7 @@ const CARRIERS: &[&str] = &[
     r"psql -c 'CREATE ROLE app PASSWORD '\''@@'\'''",
     "git::ssh://git@example.com/m.git?sshkey=@@&ref=v1",
     "requirepass @@",
+    "Bind parameters: [[email, ann], [password, X@@]]",
     "Config{User:pay Pass:x@@ Host:db}",
     "map[password:x@@ user:pay]",
     "bindpw @@",

@@ -213,10 +213,15 @@ pub fn held(namespace: &Object) -> Option<String> {
     Some(format!("{namespace} may be closed to changes. {said}"))
 }
 
-/// Whether a ConfigMap is named for a change freeze, and none of its values switches that off.
+/// Whether a ConfigMap is named for a change freeze, and does not say that it is over.
 pub fn declares_a_freeze(map: &Object) -> bool {
+    let is_its_state = pattern!("(?i)(active|enabled|freeze|frozen|locked|state|status|phase)$");
+    let ends_it = |(key, value): (&str, &str)| {
+        is_its_state.is_match(key)
+            && (is_off(value.trim()) || pattern!("(?i)^(thawed|open|over)$").is_match(value))
+    };
     pattern!(r"\b(freeze|moratorium|embargo)\b").is_match(map.name())
-        && !map.map("data").into_values().any(|value| is_off(value.trim()))
+        && !map.map("data").into_iter().any(ends_it)
 }
 
 #[cfg(test)]
