@@ -21,6 +21,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
     for policy in &isolating {
         doubts.extend(says_so(policy).or_else(|| is_named_for_a_reason(scene, policy.object)));
         doubts.extend(intent::stated(policy.object));
+        doubts.extend(made_by_a_tool(policy.object));
     }
     for need in blocked.iter().filter(|need| !need.is_dns) {
         for policy in &isolating {
@@ -335,10 +336,19 @@ fn says_so(policy: &Policy) -> Option<String> {
     let selectors = object.at("spec").to_string().replace(&own_namespace, "");
     let said = format!("{} {:?} {annotations:?} {selectors}", object.name(), object.labels());
     let word = pattern!(
-        r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|exfil[a-z]*|incident|breach|emergency|attack|ransom|malware|suspicious|kill.?switch|cut.?(off|over)|maintenance|\b(pci|stop|halt|contain|fenced?|freeze|drill|chaos|game.?day|partition|(inc|sev|cve|ir)-?[0-9]+)\b"
+        r"(?i)quarantin[a-z]*|forensic[a-z]*|compromised|containment|sandbox|untrusted|air-?gap|exfil[a-z]*|incident|breach|emergency|attack|ransom|malware|suspicious|kill.?switch|cut.?(off|over)|maintenance|\b(pci|stop|halt|contain|fenced?|freeze|drill|chaos|blackhole|experiment|game.?day|partition|(inc|sev|cve|ir)-?[0-9]+)\b"
     )
     .find(&said)?;
     Some(format!("{object} says \"{}\", so someone may have cut these Pods off on purpose.", word.as_str()))
+}
+
+/// A program that makes policies of its own, such as one that injects faults or answers an alert, has its reasons.
+fn made_by_a_tool(policy: &Object) -> Option<String> {
+    let only_deploys = pattern!(
+        "(?i)helm|kustomize|argo|flux|terraform|tofu|pulumi|kubectl|ansible|kapp|tanka|skaffold|triage|kyverno|gitops|platform"
+    );
+    let tool = policy.label("app.kubernetes.io/managed-by").filter(|tool| !only_deploys.is_match(tool))?;
+    Some(format!("{policy} is managed by {tool}, which may have cut these Pods off on purpose."))
 }
 
 /// A plain policy is named for what it does and for whom. One that says when or why is there for an occasion.

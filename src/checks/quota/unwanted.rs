@@ -238,8 +238,27 @@ fn exhausts_a_server<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
             }
         }
     }
+    if let Some(doubt) = heard[1..].iter().find_map(|server| outgrows(&case.workload, &server.workload)) {
+        return Some(doubt);
+    }
     match heard.into_iter().find_map(|each| scene.lately_logged(each, is_spent)) {
         Some(line) => Some(format!("More Pods may make this worse. {line}")),
         None => repair::unread(&reads.unanswered()),
     }
+}
+
+/// Each Pod has a pool of connections of its own.
+fn outgrows(client: &Workload, server: &Workload) -> Option<String> {
+    let largest = |workload: &Workload, form: &regex::Regex| {
+        let text = Vec::from_iter(settings(workload.spec())).join("\n");
+        form.captures_iter(&text).filter_map(|found| found[1].parse::<i64>().ok()).max()
+    };
+    let pool = pattern!(
+        r"(?i)(?:pool(?:.?(?:max|min))?(?:.?(?:size|conns|connections))?|connection.?limit|max.?open.?conns)[= ]([0-9]+)\b"
+    );
+    let limit = largest(server, pattern!(r"(?i)max.?(?:connections|clients|client.conn)[= \n]([0-9]+)\b"))?;
+    let wanted = largest(client, pool)?.saturating_mul(client.top.int("spec.replicas")?);
+    (wanted > limit).then(|| {
+        format!("The Pods of {} may open {wanted} connections, and {} takes {limit}.", client.id, server.id)
+    })
 }

@@ -17,6 +17,8 @@ use crate::words::{join, resembles};
 /// Clocks differ, and a Job's times are whole seconds.
 const SLACK: SignedDuration = SignedDuration::from_secs(3);
 
+const NAMES_IT: &str = "its command or settings name";
+
 /// The writers that it may have been, and what points to them. With no sign, they only had the means.
 #[derive(Default)]
 pub struct Blame {
@@ -52,9 +54,16 @@ pub fn blame(view: &View, writers: &[Writer], undoing: &Undoing) -> Blame {
     let ranked: Vec<_> =
         accounts.filter_map(|(at, it)| Some((at, signs(view, it.object?, undoing)?))).collect();
     let best = ranked.iter().map(|(_, signs)| signs.len()).max().unwrap_or(0);
-    let top: Vec<_> = ranked.into_iter().filter(|(_, signs)| signs.len() == best).collect();
+    let mut top: Vec<_> = ranked.into_iter().filter(|(_, signs)| signs.len() == best).collect();
+    let mut is_proven = best > 1 || top.iter().any(|(at, _)| writers[*at].id.name == manager);
+    // Any Job may happen to run all through a short watch. To name the object says more, though it proves nothing.
+    let names_it = |(_, signs): &(usize, Vec<String>)| signs.iter().any(|sign| sign.starts_with(NAMES_IT));
+    if top.iter().any(names_it) && !top.iter().all(names_it) {
+        top.retain(names_it);
+        is_proven = false;
+    }
     Blame {
-        is_proven: best > 1 || top.iter().any(|(at, _)| writers[*at].id.name == manager),
+        is_proven,
         suspects: top.iter().map(|(at, _)| *at).collect(),
         signs: top.into_iter().next().map(|(_, signs)| signs).unwrap_or_default(),
     }
@@ -146,9 +155,7 @@ fn signs(view: &View, workload: &Object, undoing: &Undoing) -> Option<Vec<String
     if is_a_deletion && (has("delete") || has("DELETE")) {
         signs.push("its script deletes".to_owned());
     }
-    signs.extend(
-        has(&undoing.object.name).then(|| format!("its command or settings name {}", undoing.object.name)),
-    );
+    signs.extend(has(&undoing.object.name).then(|| format!("{NAMES_IT} {}", undoing.object.name)));
     Some(signs)
 }
 

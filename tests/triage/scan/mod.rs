@@ -45,6 +45,9 @@ fn every_incident_at_once_is_found_once_with_a_command_that_plans_it() {
     let everything = Everything(Namespace::alone("each"));
     let lab = &everything.0;
     let _broker = lab.meanwhile("exec lab/broker run");
+    eventually("an earlier attempt's namespaces have gone", || {
+        !kubectl("get namespaces -o name").contains("/each-")
+    });
     lab.stage("everything", "");
     let expected = [
         ("kubectl describe node each-tenant-node-1", "node"),
