@@ -36,7 +36,7 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         pattern!("(?i)fail|error|invalid|denied|forbidden|unauthori|timeout|unreachable|notfound|expired|unsupported|reject|refus|unable|cannot|exhaust|exceeded|gave.?up|backoff")
             .is_match(reason)
             && !pattern!("^No[A-Z]|(?i)failover").is_match(reason);
-    let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive|skip|not(configured|required|needed|applicable|enabled)")
+    let is_meant = pattern!("(?i)suspend|pause|disable|stop|hibernat|scaled?|idle|complete|finish|inactive")
         .is_match(reason);
     let tells_of_a_failure =
         pattern!(r"(?i)^(error|failed|unable|cannot|could not)\b|\b(failed to|gave up|giving up)\b")
@@ -65,7 +65,10 @@ fn is_stall(condition: &Value, lasted: SignedDuration) -> bool {
         // AWS's controllers put their own name before each type.
         (kind, "True") if kind.ends_with("Terminal") => true,
         (kind, "False" | "Unknown") if is_named_for_health(kind) => {
-            has_failed || ((tells_of_a_failure || lasted > FAR_TOO_LONG) && !is_meant)
+            // Such a type may be for a feature that this object does without.
+            let is_unused = !kind.ends_with("Synced")
+                && pattern!("(?i)skip|not(configured|required|needed|applicable|enabled)").is_match(reason);
+            has_failed || ((tells_of_a_failure || (lasted > FAR_TOO_LONG && !is_unused)) && !is_meant)
         }
         (kind, "False") if pattern!("Success(ful)?$|.Succeeded$|Reconciled$").is_match(kind) => {
             has_failed || !is_meant
