@@ -107,21 +107,9 @@ fn makes_up_data(job: &Object) -> Option<String> {
 fn is_past_its_date(view: &View, job: &Object) -> Option<String> {
     let spec = references::spec(job);
     let commands = container::all(spec).map(|each| container::argv(each).join(" "));
-    let (setting, date) =
-        container::variables(spec).into_iter().chain(commands).find_map(|text| past_date(view, &text))?;
+    let (setting, date) = container::variables(spec)
+        .into_iter()
+        .chain(commands)
+        .find_map(|text| intent::past_date(view, &text))?;
     Some(format!("By its {setting}, {job} was for {date}, and may be out of date."))
-}
-
-/// A setting in the text that says until when something holds, with its date, if that day is over.
-pub fn past_date(view: &View, text: &str) -> Option<(String, String)> {
-    let ends = pattern!(
-        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at|(?:sale|offer|event|campaign|launch|effective|due)[_-]da(?:te|y))\W{1,4}([0-9]{4}-[0-9]{2}-[0-9]{2})"
-    );
-    for found in ends.captures_iter(text) {
-        let end_of_day = format!("{}T23:59:59Z", &found[2]).parse();
-        if end_of_day.is_ok_and(|time| view.since(time).is_positive()) {
-            return Some((found[1].to_owned(), found[2].to_owned()));
-        }
-    }
-    None
 }

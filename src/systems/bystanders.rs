@@ -76,10 +76,13 @@ fn is_named_in(pod: &Object, words: &BTreeSet<String>) -> bool {
 }
 
 /// The words that stand where a namespace does: in a host, an account's name, a path or a flag. Any word would not do,
-/// since `jobs` and `auth` are in every cluster's roles.
+/// since `jobs` and `auth` are in every cluster's roles, and nor would any part of a domain such as `custom.metrics.k8s.io`.
 fn namespaces_in(text: &str) -> impl Iterator<Item = String> {
-    let places = pattern!(r#"(?:\.|serviceaccounts?:|namespaces?[/ =]"?|-n )([a-z0-9][a-z0-9-]*)"#);
-    places.captures_iter(text).map(|found| found[1].to_owned())
+    let places = [
+        pattern!(r#"(?:serviceaccounts?:|namespaces?[/ =]"?|-n )([a-z0-9][a-z0-9-]*)"#),
+        pattern!(r"\.([a-z0-9][a-z0-9-]*)(?:\.(?:svc|pod)\b|\.?(?:[^\w.-]|$))"),
+    ];
+    places.into_iter().flat_map(|place| place.captures_iter(text)).map(|found| found[1].to_owned())
 }
 
 fn add_namespaces(value: &Value, all: &mut BTreeSet<String>) {
@@ -136,6 +139,10 @@ mod tests {
         let binding = |subject: Value| json!({"metadata": metadata, "subjects": [subject]});
         assert_eq!(kept(CONFIG_MAP, lock("the staff")), ["caller"]);
         assert_eq!(kept(CONFIG_MAP, lock("deployment/Deployer_1")), ["deployer-7d9f-x2k", "caller"]);
+        for host in ["db.staff", "http://db.staff:80/x", "db-0.db.staff.svc.cluster.local"] {
+            assert_eq!(kept(CONFIG_MAP, lock(host)), ["payroll-0", "caller"], "{host}");
+        }
+        assert_eq!(kept(CONFIG_MAP, lock("custom.staff.k8s.io")), ["caller"]);
         let account = json!({"kind": "ServiceAccount", "name": "default", "namespace": "staff"});
         assert_eq!(kept(ROLE_BINDING, binding(account)), ["payroll-0", "caller"]);
         let everyone = json!({"kind": "Group", "name": "system:serviceaccounts"});

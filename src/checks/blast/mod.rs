@@ -119,6 +119,7 @@ fn finalizers(view: &View, reach: &Reach, pods: &[&Object], plan: &mut Plan) -> 
                             format!("until {it} has cleaned up, which may delete things outside the cluster")
                         }
                         Owner::Down(it) => format!("for as long as {it} is down"),
+                        Owner::Barred(it) => format!("for as long as {it} may not write it"),
                         Owner::NotFound => "until its controller removes it, and none was found".to_owned(),
                         Owner::Outside(_) | Owner::Unnamed | Owner::Unknown => {
                             "until its controller removes it".to_owned()

@@ -165,8 +165,10 @@ fn further_hosts(text: &str) -> Vec<Mention> {
 fn certain() -> [&'static regex::Regex; 2] {
     [
         // A password may have an `@` in it, and a slash, unless what comes before that could be a port.
+        // A web address has one in its path more often, as `/@scope/package` and `/team/app.git@main` do.
+        // Where it could be either, it is a password, so that no piece of one is printed as a host.
         pattern!(
-            r#"[a-z][a-z0-9+]*://(?:[\w.-]*:[^\s/"',@]*@[^\s"',?=:]*@|[^\s/"']*@|[\w.-]*:[0-9]*[^\s/"'0-9$,;?{][^\s"'@,]*@)?([a-z0-9][a-z0-9.-]*)(?::([0-9]+))?"#
+            r#"(?:[a-z+]*https?://(?:[\w.-]*:[^\s/"',@]*@[^\s"',?=:/]*/[^\s"',?=:/.@]+@|[^\s/"']*@)|[a-z][a-z0-9+]*://(?:[\w.-]*:[^\s/"',@]*@[^\s"',?=:]*@|[^\s/"']*@|[\w.-]*:[0-9]*[^\s/"'0-9$,;?{][^\s"'@,]*@)?)([a-z0-9][a-z0-9.-]*)(?::([0-9]+))?"#
         ),
         pattern!(r"\b([a-z0-9][a-z0-9.-]*\.svc(?:\.[a-z.]+)?)\b(?::([0-9]+))?"),
     ]
@@ -237,6 +239,10 @@ mod tests {
             ("CACHE_URL", "redis://:blue/night@redis:6380/0", "redis:6380"),
             ("DSN", "postgres://app:pw@db/shop?user=a@b", "db:0"),
             ("FEED", "http://web:8080/users/a@b", "web:8080"),
+            ("FEED", "http://ci:pw@web/users/ann@shop", "web:80"),
+            ("FEED", "http://ci:pw@npm/@shop/cart", "npm:80"),
+            ("SOURCE", "git+http://ci:pw@gitea/app.git@main", "gitea:0"),
+            ("FEED", "https://ci:J7@kq4z/R@web/feed", "web:443"),
             ("CONN", "Server=tcp:sql,1434;Uid=rep;Pwd={a;b}", "sql:1434"),
             ("AUTH", "http://auth/login", "auth:80"),
             ("CONN", "host=db port=5433 dbname=shop", "db:5433"),

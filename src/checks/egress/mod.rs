@@ -54,10 +54,15 @@ pub fn check(scene: &Scene, draft: &mut Draft) {
         return;
     };
     let policies = Policies::new(objects);
+    let last_runs = scene.last_runs();
     let mut by_policy = BTreeMap::<&str, Vec<CutOff>>::new();
     for (index, case) in scene.cases.iter().enumerate() {
         if case.workload.top.condition_is_true("Complete") && !case.is_at_stake() {
-            if let Some(finding) = completed_in_vain(scene, index, &policies) {
+            let job = case.workload.top;
+            let last_run = job.controller().and_then(|owner| last_runs.get(owner.text("name")));
+            if last_run.is_none_or(|last| last.workload.top.uid() == job.uid())
+                && let Some(finding) = completed_in_vain(scene, index, &policies)
+            {
                 draft.plan.find(finding);
             }
             continue;
@@ -241,11 +246,6 @@ fn completed_in_vain<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a
         || !is_recent
         || policies.isolating(Direction::Egress, &case.workload.labels()).is_empty()
     {
-        return None;
-    }
-    let is_a_later_run =
-        |other: &Object| other.controller() == job.controller() && other.created() > job.created();
-    if job.controller().is_some() && scene.cases.iter().any(|other| is_a_later_run(other.workload.top)) {
         return None;
     }
     let pod = case.workload.pods.iter().max_by_key(|pod| pod.created())?;

@@ -53,6 +53,8 @@ pub enum Owner<'a> {
     Alive(&'a Object),
     /// It is installed, and has no Ready Pod.
     Down(&'a Object),
+    /// It is set up with the finalizer, and its ServiceAccount may not write the object.
+    Barred(&'a Object),
     /// No workload is like it, and this is why it may run in the control plane or outside the cluster.
     Outside(&'static str),
     /// The finalizer is from a template, so the field manager says nothing of its controller.
@@ -140,6 +142,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -
 
     let mut unknown = lists.iter().any(Option::is_none) || candidates.len() > MOST_CANDIDATES;
     let mut down = None;
+    let mut barred = None;
     for (_, workload) in candidates.into_iter().take(MOST_CANDIDATES) {
         let account = rbac::account_of(workload.namespace().unwrap_or_default(), references::spec(workload));
         // Asked of the kind and not the object, so that many stuck objects share one review.
@@ -152,6 +155,8 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -
                 return Owner::Alive(workload);
             }
             down.get_or_insert(workload);
+        } else if may == [Some(false); 2] && is_set_up_with(workload, finalizer) {
+            barred.get_or_insert(workload);
         }
     }
     let outsiders: Vec<&Object> = match logs {
@@ -174,7 +179,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -
         (None, _) if is_from_a_template(object, finalizer) => Owner::Unnamed,
         (None, Some(reason)) => Owner::Outside(reason),
         (None, None) if unknown => Owner::Unknown,
-        (None, None) => Owner::NotFound,
+        (None, None) => barred.map_or(Owner::NotFound, Owner::Barred),
     }
 }
 
@@ -306,6 +311,9 @@ impl Owner<'_> {
             }
             Self::Down(workload) => {
                 format!("its controller appears to be {}, which has no Ready Pod", place(workload))
+            }
+            Self::Barred(workload) => {
+                format!("its controller appears to be {}, which may not write the object", place(workload))
             }
             Self::Outside(reason) => (*reason).into(),
             Self::Unnamed => "that has only copied it from a template, so nothing says who removes it".into(),

@@ -32,7 +32,7 @@ pub fn of<'a>(
     doubts.extend(of_another_stage(scene, survey));
     doubts.extend(leads_to_a_parked_service(scene, survey));
     doubts.extend(another_input_is_untried(survey));
-    doubts.extend(does_something_else(scene, survey, options));
+    doubts.extend(does_something_else(scene, survey));
     doubts
 }
 
@@ -305,8 +305,8 @@ fn another_input_is_untried(survey: &Survey) -> Option<String> {
 
 /// A Ready Pod may have found a way to do without, such as a local file. Or people may have had to unlock it.
 /// So each line of its log has to be a request, about what it lacks, or like one of a Pod that is in order.
-fn does_something_else<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) -> Option<String> {
-    if !options.focus.names.is_empty() || scene.view.is_scan() {
+fn does_something_else<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<String> {
+    if scene.view.is_scan() {
         return None;
     }
     let pod = survey.victims.iter().find(|pod| pod::is_ready(pod))?;

@@ -158,6 +158,21 @@ impl<'a> Scene<'a> {
         self.events.get(object.uid()).map_or(&[], Vec::as_slice)
     }
 
+    /// For each CronJob by its name, the latest of its Jobs that has ended.
+    pub fn last_runs(&self) -> BTreeMap<&'a str, &Case<'a>> {
+        let mut last_runs = BTreeMap::<&str, &Case>::new();
+        for case in self.cases.iter().filter(|case| case.has_ended()) {
+            let job = case.workload.top;
+            if let Some(owner) = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name) {
+                let last = last_runs.entry(owner.text("name")).or_insert(case);
+                if job.created() > last.workload.top.created() {
+                    *last = case;
+                }
+            }
+        }
+        last_runs
+    }
+
     fn case(&self, workload: Workload<'a>, evicted: &[&'a Object]) -> Case<'a> {
         let top = workload.top;
         let held = workload.is_job() && top.is("spec.suspend") && top.annotation(SUSPENDED).is_some();

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use crate::checks::Scene;
 use crate::checks::mend::{Earlier, Fix, Flaw, Swap, names};
 use crate::checks::rbac::refusals::is_local;
 use crate::checks::repair::Basis;
-use crate::checks::{Scene, late_job};
 use crate::plan::{Finding, Severity};
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRON_JOB, REPLICA_SET, ROLE_BINDING,
@@ -82,7 +82,7 @@ fn setting_of_another_stage<'a>(scene: &Scene, workload: &Object, map: &'a Objec
 fn expiry_that_has_passed(scene: &Scene, map: &Object) -> Option<String> {
     let mut entries = map.map("data").into_iter();
     let (setting, _) =
-        entries.find_map(|(key, text)| late_job::past_date(scene.view, &format!("{key}={text}")))?;
+        entries.find_map(|(key, text)| intent::past_date(scene.view, &format!("{key}={text}")))?;
     Some(setting)
 }
 

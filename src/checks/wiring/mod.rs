@@ -107,12 +107,12 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan) -> Vec<Flaw<'a>> {
             flaws.extend(datagrams::lost(scene, index, service));
         }
     }
-    let scheduled = schedules::calls(scene);
-    flaws.extend(scheduled.iter().filter_map(schedules::wrong_port));
-    flaws.extend(schedules::unresolved(scene));
+    let scheduled = schedules::scheduled(scene);
+    flaws.extend(scheduled.calls.iter().filter_map(schedules::wrong_port));
+    flaws.extend(schedules::unresolved(scene, &scheduled));
     for (service, callers) in services.iter().zip(&callers) {
         let is_called =
-            !callers.is_empty() || scheduled.iter().any(|call| call.service.uid() == service.uid());
+            !callers.is_empty() || scheduled.calls.iter().any(|call| call.service.uid() == service.uid());
         if let Some(flaw) = selector(scene, service, is_called) {
             let held_up = callers.iter().map(|caller| scene.cases[*caller].workload.top);
             flaws.push(flaw.doubts(backlog::doubt(&backlog::among(held_up))));

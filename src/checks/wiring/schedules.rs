@@ -1,13 +1,11 @@
 //! What CronJobs call. Between runs they have no Pod, and a script may end well although its call has failed.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 
 use super::hosts;
 use crate::checks::calls::{self, Site};
 use crate::checks::mend::Flaw;
-use crate::checks::scene::{Case, latest_lines};
+use crate::checks::scene::latest_lines;
 use crate::checks::{Scene, dial, network_errors};
 use crate::plan::Finding;
 use crate::systems::kubernetes::kinds::CRON_JOB;
@@ -20,21 +18,33 @@ pub struct Call<'a> {
     pub service: &'a Object,
 }
 
-/// The calls of the CronJobs that are not suspended.
-pub fn calls<'a>(scene: &Scene<'a>) -> Vec<Call<'a>> {
-    let mut all = Vec::new();
+/// What the CronJobs that are not suspended call.
+#[derive(Default)]
+pub struct Scheduled<'a> {
+    pub calls: Vec<Call<'a>>,
+    /// For each CronJob, the hosts that no Service was seen to have.
+    unknown: Vec<(&'a Object, Vec<String>)>,
+}
+
+pub fn scheduled<'a>(scene: &Scene<'a>) -> Scheduled<'a> {
+    let mut scheduled = Scheduled::default();
     let cron_jobs = scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default();
     for cron_job in cron_jobs.iter().filter(|cron_job| !cron_job.is("spec.suspend")) {
+        let mut unknown = Vec::new();
         for (at, _) in container::located(references::spec(cron_job)) {
             for site in scene.view.if_recorded(|| calls::sites(scene, cron_job, &at)) {
                 let named = || service::named(scene.view, scene.namespace, &site.host);
-                if let Some(service) = scene.view.if_recorded(named) {
-                    all.push(Call { cron_job, site, service });
+                match scene.view.if_recorded(|| scene.view.noting_gaps(named)) {
+                    (Some(service), _) => scheduled.calls.push(Call { cron_job, site, service }),
+                    (None, false) => unknown.push(site.host),
+                    // The failed read is a blind spot already.
+                    (None, true) => {}
                 }
             }
         }
+        scheduled.unknown.push((cron_job, unknown));
     }
-    all
+    scheduled
 }
 
 pub fn wrong_port<'a>(call: &Call<'a>) -> Option<Flaw<'a>> {
@@ -55,7 +65,7 @@ pub fn note_failed_calls(scene: &Scene, hosts: &[&str], changed: Option<Timestam
     const LAST_WORDS: usize = 3;
     let gives_up =
         |line: &&str| network_errors::blames(line, hosts) && !line.to_lowercase().contains("retry");
-    for (name, run) in last_runs(scene) {
+    for (name, run) in scene.last_runs() {
         let Some(pod) = run.workload.pods.iter().max_by_key(|pod| pod.created()) else { continue };
         if run.workload.top.time("status.completionTime") > changed
             && let Some(line) = latest_lines(scene.view, pod, pod.at("spec")).take(LAST_WORDS).find(gives_up)
@@ -68,40 +78,19 @@ pub fn note_failed_calls(scene: &Scene, hosts: &[&str], changed: Option<Timestam
     }
 }
 
-/// For each CronJob by its name, the latest of its Jobs that has ended.
-fn last_runs<'s, 'a>(scene: &'s Scene<'a>) -> BTreeMap<&'a str, &'s Case<'a>> {
-    let mut last_runs = BTreeMap::<&str, &Case>::new();
-    for case in scene.cases.iter().filter(|case| case.has_ended()) {
-        let job = case.workload.top;
-        if let Some(owner) = job.controller().filter(|owner| owner["kind"] == *CRON_JOB.name) {
-            let last = last_runs.entry(owner.text("name")).or_insert(case);
-            if job.created() > last.workload.top.created() {
-                *last = case;
-            }
-        }
-    }
-    last_runs
-}
-
 /// The CronJobs that still have a name which no Service has, and which their last run could not resolve.
-pub fn unresolved<'a>(scene: &Scene<'a>) -> Vec<Flaw<'a>> {
+pub fn unresolved<'a>(scene: &Scene<'a>, scheduled: &Scheduled<'a>) -> Vec<Flaw<'a>> {
     let mut flaws = Vec::new();
     if scene.view.is_scan() {
         return flaws;
     }
-    let last_runs = last_runs(scene);
-    let cron_jobs = scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default();
-    for cron_job in cron_jobs.iter().filter(|cron_job| !cron_job.is("spec.suspend")) {
+    let last_runs = scene.last_runs();
+    for (cron_job, unknown) in &scheduled.unknown {
         let Some(run) = last_runs.get(cron_job.name()) else { continue };
         let Some(pod) = run.workload.pods.iter().max_by_key(|pod| pod.created()) else { continue };
-        let located = container::located(references::spec(cron_job));
-        let sites = located.flat_map(|(at, _)| scene.view.if_recorded(|| calls::sites(scene, cron_job, &at)));
-        for Site { host, .. } in sites.filter(|site| hosts::may_be_a_service(scene, &site.host)) {
-            if scene.view.if_recorded(|| service::named(scene.view, scene.namespace, &host)).is_some() {
-                continue;
-            }
+        for host in unknown.iter().filter(|host| hosts::may_be_a_service(scene, host)) {
             let mut lines = latest_lines(scene.view, pod, pod.at("spec"));
-            if let Some(line) = lines.find(|line| hosts::fails_to_resolve(line, &host)) {
+            if let Some(line) = lines.find(|line| hosts::fails_to_resolve(line, host)) {
                 let summary = format!("{cron_job} calls {host}, and there is no such Service");
                 let finding = Finding::fault("host", cron_job.reference(), summary)
                     .evidence([format!("{} logs: {}", pod.name(), excerpt(line))])

@@ -61,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 17] {
+pub fn password_places() -> [&'static Regex; 18] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
@@ -92,7 +92,11 @@ pub fn password_places() -> [&'static Regex; 17] {
         ),
         // A pair in a list, as a query's parameters are logged.
         pattern!(
-            r#"(?i)([\[(]\\?["']?:?\w*(?:password|passwd|secret|token)\\?["']?, ?\\?["']?)([^\s"'\\\])]*[^\s"'\\\])a-z_][^\s"'\\\])]*)\\?["']?[\])]"#
+            r#"(?i)([\[(]\\?["']?:?\w*(?:password|passwd|secret|token)\\?["']?, ?\\?["']?)([^\s"'\\\])]*(?-i:[^\s"'\\\])a-z_])[^\s"'\\\])]*)\\?["']?[\])]"#
+        ),
+        // Among other pairs, a word of small letters is a value too, and no field's name.
+        pattern!(
+            r#"(?i)((?:[\])], ?|\[)[\[(]\\?["']?:?\w*(?:password|passwd|secret|token)\\?["']?, ?\\?["']?)([a-z_]+)\\?["']?[\])]"#
         ),
         // Redis: a user in its configuration, and a login as its monitor prints it.
         pattern!(r"(?i)(\b(?:set)?user +\S+ (?:\S+ +)*?on +(?:\S+ +)*?>)([^\s/&]\S*)"),

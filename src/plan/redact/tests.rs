@@ -38,7 +38,8 @@ const CARRIERS: &[&str] = &[
     r"psql -c 'CREATE ROLE app PASSWORD '\''@@'\'''",
     "git::ssh://git@example.com/m.git?sshkey=@@&ref=v1",
     "requirepass @@",
-    "Bind parameters: [[email, ann], [password, X@@]]",
+    "Bind parameters: [[email, ann], [password, @@]]",
+    "rejected ('password', 'X@@')",
     "Config{User:pay Pass:x@@ Host:db}",
     "map[password:x@@ user:pay]",
     "bindpw @@",
@@ -97,6 +98,18 @@ fn no_sign_in_a_password_ends_its_mask_before_the_host() {
             let masked = Redactor::default().text(&carrier.replacen("@@", &format!("w1nt3r{sign}m00se"), 1));
             assert!(!masked.contains("w1nt3r") && !masked.contains("m00se"), "{masked}");
         }
+    }
+}
+
+#[test]
+fn a_password_of_letters_alone_is_masked_in_a_pair() {
+    for (line, masked) in [
+        ("rejected ('password', 'MellowOtter')", "rejected ('password', '***')"),
+        ("[[email, ann], [password, mellowotter]]", "[[email, ann], [password, ***]]"),
+        ("[('password', 'mellowotter')]", "[('password', '***')]"),
+        ("missing fields [password, email]", "missing fields [password, email]"),
+    ] {
+        assert_eq!(Redactor::default().text(line), masked);
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::fallout::RULES;
 use super::selector::Labels;
 use super::{Json, Object};
+use crate::systems::View;
 use crate::words::{excerpt, pattern};
 
 /// Whether an annotation's text is such a remark. One that holds a whole document, as kubectl's does, is not.
@@ -222,6 +223,20 @@ pub fn declares_a_freeze(map: &Object) -> bool {
     };
     pattern!(r"\b(freeze|moratorium|embargo)\b").is_match(map.name())
         && !map.map("data").into_iter().any(ends_it)
+}
+
+/// A setting in the text that says until when something holds, with its date, if that day is over.
+pub fn past_date(view: &View, text: &str) -> Option<(String, String)> {
+    let ends = pattern!(
+        r"(?i)((?:valid|active|good|run)[_-](?:until|thru|through|to)|expir\w*|deadline|not[_-]after|ends[_-]at|(?:send|run|publish|start)[_-]at|(?:sale|offer|event|campaign|launch|effective|due)[_-]da(?:te|y))\W{1,4}([0-9]{4}-[0-9]{2}-[0-9]{2})"
+    );
+    for found in ends.captures_iter(text) {
+        let end_of_day = format!("{}T23:59:59Z", &found[2]).parse();
+        if end_of_day.is_ok_and(|time| view.since(time).is_positive()) {
+            return Some((found[1].to_owned(), found[2].to_owned()));
+        }
+    }
+    None
 }
 
 #[cfg(test)]
