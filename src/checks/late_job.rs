@@ -1,5 +1,7 @@
 //! What speaks against letting a Job start that has been held up. What it was made for may no longer hold.
 
+use regex::Regex;
+
 use super::repair;
 use crate::systems::View;
 use crate::systems::destructive::{clears_a_folder, destructive_part};
@@ -12,6 +14,7 @@ pub fn doubt(view: &View, job: &Object) -> Option<String> {
     is_called_off(view, job)
         .or_else(|| by_its_name(job))
         .or_else(|| by_what_it_runs(view, job))
+        .or_else(|| by_its_commands_words(job))
         .or_else(|| makes_up_data(job))
         .or_else(|| is_past_its_date(view, job))
         .or_else(|| repair::unread(&reads.unanswered()))
@@ -27,10 +30,25 @@ fn is_called_off(view: &View, job: &Object) -> Option<String> {
     intent::held_back(schedule)
 }
 
+fn destroying_words() -> &'static Regex {
+    pattern!(
+        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|downgrade|revert|decommission|reseed|failover|switchover|promote|anon(ymi[sz]\w+)?|pseudonymi[sz]\w+|obfuscate|mask|redact|scramble|saniti[sz]e|shred|scrub|erase|delete|overwrite|in-place|revoke|invalidate|deactivate|deprovision|cancel|terminate)\b"
+    )
+}
+
+/// The same words in the name of a program, a subcommand or a flag.
+fn by_its_commands_words(job: &Object) -> Option<String> {
+    let is_harmless = pattern!(r"(?i)connection reset|reset by peer|sed --in-place");
+    for each in container::all(references::spec(job)) {
+        let command = container::argv(each).join(" ").replace('_', " ");
+        if let Some(word) = destroying_words().find(&is_harmless.replace_all(&command, "")) {
+            return Some(format!("By the word {} in its command, {job} may destroy data.", word.as_str()));
+        }
+    }
+    None
+}
+
 fn by_its_name(job: &Object) -> Option<String> {
-    let destroys = pattern!(
-        r"\b(purge|wipe|reset|drop|truncate|destroy|teardown|restore|rollback|downgrade|revert|decommission|reseed|failover|switchover|promote|anonymi[sz]\w+|scrub|erase|delete|overwrite|revoke|invalidate|deactivate|deprovision|cancel|terminate)\b"
-    );
     let acts_on_everyone = pattern!(
         r"\b(all|every\w*|bulk|mass|force[d]?|expire|rotate|rotation|log-?out|sign-?out|ban|lock-?out|suspend|disable|seal|stop|shut-?down|kill|drain|evict|reboot|freeze|cutover|emergency|one-?off|hotfix|manual)\b"
     );
@@ -38,8 +56,8 @@ fn by_its_name(job: &Object) -> Option<String> {
         r"\b(e?mail(s|ing|er)?|newsletters?|campaigns?|sms|push|sale|promo(tions?)?|announce\w*|blast|marketing|broadcast|notify|notifications?|reminders?|refunds?|payouts?|disburse\w*|re-?(bill|charge|invoice|send)\w*|all-(customers|users|accounts))\b"
     );
     for (words, harm) in [
-        (destroys, "would destroy data once it runs"),
-        (acts_on_everyone, "may not be right at any time"),
+        (destroying_words(), "would destroy data once it runs"),
+        (acts_on_everyone, "may have been meant for one moment, which is over"),
         (writes_to_people, "sends what cannot be taken back, and may be out of date"),
     ] {
         if let Some(word) = words.find(job.name()) {

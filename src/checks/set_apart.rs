@@ -233,7 +233,10 @@ impl<'a> Peers<'a> {
     fn would_do_harm(&self, view: &View, workload: &Object) -> Option<String> {
         let cleans_up = pattern!(r"janitor|reaper|clean(er|up)|prun(e|ing)|sweeper|purge|\b(gc|seed(er)?)\b");
         if let Some(word) = cleans_up.find(workload.name()) {
-            return Some(format!("By the word {}, {workload} deletes things once it can.", word.as_str()));
+            return Some(format!(
+                "By the word {}, {workload} may delete or make up data once it can.",
+                word.as_str()
+            ));
         }
         for variable in container::variables(references::spec(workload)) {
             if let Some((name, value)) = variable.split_once('=')

@@ -143,6 +143,7 @@ pub fn verdict(report: &Report) -> String {
         (Exit::Blind, true) => {
             format!("{tally} A second diagnosis finds no fault, but could not look everywhere.")
         }
+        (Exit::FaultsRemain, true) if applied == 0 => format!("{tally} The faults remain."),
         (Exit::FaultsRemain, true) => format!("{tally} The repair is not complete."),
         (_, true) => {
             format!("{tally} The run stopped, and a step that failed may have written all the same.")

@@ -174,6 +174,9 @@ fn is_needed_by_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<St
     });
     others.truncate(CALLERS_HEARD);
     let id = &case.workload.id;
+    if let Some(doubt) = others.iter().find_map(|caller| counts_on_its_pods(caller, &hosts)) {
+        return Some(doubt);
+    }
     if let Some(line) = others.iter().find_map(|caller| scene.ongoing_failure(caller, None, is_about_it)) {
         return Some(format!("Calls to {id} fail, so there may be no Pod to spare: {line}."));
     }
@@ -181,6 +184,20 @@ fn is_needed_by_its_callers<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<St
         |line: &str| replaceable::tells_of_work_in_hand(line) && network_errors::names_any(line, &hosts);
     let line = others.iter().find_map(|caller| scene.lately_logged(caller, is_a_long_call))?;
     Some(format!("A caller of {id} is in the middle of something: {line}."))
+}
+
+/// The doubt about a caller that is told how many Pods it needs behind one of the `hosts`.
+fn counts_on_its_pods(caller: &Case, hosts: &[&str]) -> Option<String> {
+    let spec = caller.workload.spec();
+    if !container::literals(spec).any(|text| network_errors::names_any(text, hosts)) {
+        return None;
+    }
+    let is_a_count = pattern!(
+        r"(?i)quorum|(min(imum)?|required|expected|need\w*).{0,12}(healthy|ready|upstream|backend|replica|instance|peer|endpoint|member|server|node)|(upstream|backend|replica|shard|instance)s?.count"
+    );
+    let settings = replaceable::unknown_settings(caller.workload.template());
+    let setting = settings.iter().find(|setting| is_a_count.is_match(setting))?;
+    Some(format!("By its {setting}, the caller {} may need every Pod.", caller.workload.id))
 }
 
 /// Without a readiness probe, a Pod whose server has died counts as healthy.

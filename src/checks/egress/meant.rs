@@ -201,7 +201,11 @@ fn of_another_stage(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
     let theirs = stage::named_in(need.hosts.first()?).or_else(|| stage::of_namespace(scene.view, namespace));
     // A preview is deployed beside what it is not part of. Any other workload is like its unmarked neighbours.
     ((theirs.is_some() || own == Some("preview")) && stage::differ(own, theirs))
-        .then(|| format!("{} and {} seem to be of different environments.", case.workload.id, need.what))
+        .then(|| {
+            let [own, theirs] = [own, theirs].map(|stage| stage.unwrap_or("unmarked"));
+            let id = &case.workload.id;
+            format!("By their names, labels or variables, {id} and {} are of different environments: {own} and {theirs}.", need.what)
+        })
 }
 
 fn in_another_namespace(scene: &Scene, case: &Case, need: &Need, isolating: &[&Policy]) -> Option<String> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::checks::wiring::routes;
-use crate::systems::kubernetes::kinds::{INGRESS, SERVICE};
+use crate::systems::kubernetes::kinds::{INGRESS, NETWORK_POLICY, SERVICE};
 use crate::systems::kubernetes::{Json, Object, container, pod, references, service, webhook};
 use crate::systems::{Request, View};
 use crate::words::pattern;
@@ -24,7 +24,7 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
     };
     let labels = template.map("metadata.labels");
     let connects = pattern!(
-        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal|s?ftps?|sshd?|vpn)\b"
+        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal|s?ftps?|sshd?|vpn|sip|rt[sm]?p|webrtc|mqtt|xmpp)\b"
     );
     let mut names = labels.values().copied().chain([workload.name()]);
     if let Some(word) = names.find_map(|name| connects.find(name)) {
@@ -56,7 +56,7 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
     None
 }
 
-/// A new Pod has another address than the one that a Service or one of the `workloads` has written down.
+/// A new Pod has another address than the one that a Service, a NetworkPolicy or one of the `workloads` has written down.
 pub fn known_by_address<'w>(
     view: &View,
     pods: &[&Object],
@@ -83,12 +83,27 @@ pub fn known_by_address<'w>(
             ));
         }
     }
+    let policies = view.if_recorded(|| view.objects(Request::list(NETWORK_POLICY, view.namespace())));
+    for policy in policies.unwrap_or_default() {
+        if let Some(pod) = single_addresses(policy).find_map(|address| by_address.get(address)) {
+            return Some(format!("{policy} lists the address of {pod}, which a new Pod would not have."));
+        }
+    }
     for workload in workloads {
         if let Some(pod) = addresses_in(workload).find_map(|address| by_address.get(address)) {
             return Some(format!("{workload} has the address of {pod}, which a new Pod would not have."));
         }
     }
     None
+}
+
+fn single_addresses(policy: &Object) -> impl Iterator<Item = &str> {
+    let rules = policy.items("spec.ingress").iter().chain(policy.items("spec.egress"));
+    let peers = rules.flat_map(|rule| rule.items("from").iter().chain(rule.items("to")));
+    peers.filter_map(|peer| {
+        let (address, bits) = peer.text("ipBlock.cidr").split_once('/')?;
+        ["32", "128"].contains(&bits).then_some(address)
+    })
 }
 
 /// The IP addresses in its commands and variables, but for those that no Pod has.

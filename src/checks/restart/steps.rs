@@ -84,13 +84,13 @@ pub fn plan<'a>(
             && !doubts::complains(scene, survey))
         .then(|| replace::TAKES_IT_DOWN.to_owned());
         change.notes.retain(|note| outage.as_ref() != Some(note));
-        let question = if in_doubt {
-            "Is the current configuration the right one?"
+        let mut losses = caution::losses(&schedule.batches.concat());
+        losses.extend(obstacles);
+        let question = if in_doubt && losses.is_empty() {
+            "Is the current configuration the right one, and may these Pods go?"
         } else {
             "Replace them all the same?"
         };
-        let mut losses = caution::losses(&schedule.batches.concat());
-        losses.extend(obstacles);
         let work = repair(question, if losses.is_empty() { "--trust-config" } else { "" })
             .doubts(losses)
             .doubts(outage)

@@ -136,6 +136,22 @@ impl<'a> Need<'_, 'a> {
         })
     }
 
+    /// Whether the version in the name that is asked for stands for a format: the workload or the ConfigMap has one.
+    fn needs_another_format(&self, map: &Object) -> bool {
+        if !names::is_other_version(self.reference.name, map.name()) {
+            return false;
+        }
+        let states_one = pattern!(
+            r#"(?im)(^|[\s"_.-])(schema|format|version|revision|layout)([_.-]?version)?"?( *[:=] *| )["']?v?[0-9]+["']?,?\s*$"#
+        );
+        let spec = references::spec(self.top);
+        let commands = container::all(spec).flat_map(container::argv).map(str::to_owned);
+        let entries = map.map("data").into_iter().map(|(key, text)| format!("{key}= {text}"));
+        let mut texts = container::variables(spec).into_iter().chain(commands).chain(entries);
+        let version = self.reference.name.rsplit('-').next().unwrap_or_default();
+        texts.any(|text| states_one.is_match(&text)) || self.top.name().split('-').any(|word| word == version)
+    }
+
     fn missing_object(&self, all: &'a [Object]) -> Flaw<'a> {
         let Reference { kind, name, keys, pointer, .. } = self.reference;
         let reads = self.scene.view.track();
@@ -165,7 +181,7 @@ impl<'a> Need<'_, 'a> {
                     evidence.push(format!("{object} has another {key}"));
                 } else if let Some(key) = setting_of_another_stage(self.scene, self.top, object) {
                     evidence.push(format!("by its {key}, {object} is for another environment"));
-                } else if self.is_of_another_release(object) {
+                } else if self.is_of_another_release(object) || self.needs_another_format(object) {
                     evidence.push(format!("{object} was for another release"));
                 } else if let Some(setting) = expiry_that_has_passed(self.scene, object) {
                     evidence.push(format!("by its {setting}, {object} is out of date"));

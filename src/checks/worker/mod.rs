@@ -170,7 +170,7 @@ fn why_uncounted(program: &Program, signs: &Signs) -> Option<String> {
     } else if let Some(line) = &signs.cut_off {
         Some(format!("it has not been at work since it logged: {line}"))
     } else if let Some(line) = signs.failed.as_ref().filter(|_| !signs.keeps_failed_jobs) {
-        Some(format!("its log does not say what becomes of a job that fails: {line}"))
+        Some(format!("a job has failed, and no line says that it is retried or kept: {line}"))
     } else if signs.received == 0 && (signs.lines > START_LINES || signs.processed > 0) {
         Some("no line of its log says that a job was received; set [worker] in triage.toml".into())
     } else if signs.dropped() > MOST_IN_HAND * program.copies.max(1) {

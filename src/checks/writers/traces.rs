@@ -295,10 +295,20 @@ fn takes_its_object_from_elsewhere(spec: &Value, script: &str) -> bool {
         r#"(?x) \b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?|namespaces/[^\s/]+)
         [/\ ]["']?(?<before>[\w.-]*)(?:\$[{(]?|\{|%|`|["']\ ?\+\ ?)(?<variable>\w*)[})]?["']?(?<after>[\w.$-]|\ ?\+)?"#
     );
-    objects.captures_iter(script).any(|object| {
+    let puts_a_name_together = objects.captures_iter(script).any(|object| {
         let is_the_whole_name = object["before"].is_empty() && object.name("after").is_none();
         !is_the_whole_name || !is_spelt_out(&object["variable"])
-    })
+    });
+    // A request that writes, in a script that has no path to an object, has all of that from a variable or a file.
+    let writes = pattern!(r"(\b|-X)(PATCH|PUT|DELETE)\b|\.(patch|put)\(");
+    let has_a_path = pattern!(r"/apis?/\S+/(namespaces|nodes)/");
+    let mut texts = container::literals(spec).chain([script]);
+    let has_no_path = writes.is_match(script) && !texts.any(|text| has_a_path.is_match(text));
+    let gives_kubectl_a_variable =
+        pattern!(r#"\bkubectl\b[^\n;&|]* (?:patch|scale|replace|delete|label|annotate) ["']?\$[{(]?(\w*)"#);
+    puts_a_name_together
+        || has_no_path
+        || gives_kubectl_a_variable.captures_iter(script).any(|call| !is_spelt_out(&call[1]))
 }
 
 /// Such a script is not read, so it may name anything.

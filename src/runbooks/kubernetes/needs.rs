@@ -89,8 +89,8 @@ pub const VOLUMES: Need = Need::read(
 pub const CLIENTS: Need = Need::read(
     Namespace,
     "list",
-    "services endpointslices.discovery.k8s.io ingresses.networking.k8s.io",
-    "Whether clients hold on to one Pod.",
+    "services endpointslices.discovery.k8s.io ingresses.networking.k8s.io networkpolicies.networking.k8s.io",
+    "Whether clients hold on to one Pod, or a policy to its address.",
 );
 
 pub const EVICT: Need =

@@ -242,6 +242,15 @@ pub fn as_lists(value: &str) -> Vec<String> {
     forms
 }
 
+/// A value of several words, with something else between them or with nothing.
+pub fn rejoined(value: &str) -> Vec<String> {
+    let words: Vec<&str> = value.split(['-', '_', '.', ' ']).collect();
+    if !(3..=24).contains(&words.len()) || !words.iter().all(|word| pattern!(r"^\w+$").is_match(word)) {
+        return Vec::new();
+    }
+    ["", " ", "-", "_", ".", "+", ",", ", ", "', '", r#"",""#, r#"", ""#].map(|sign| words.join(sign)).into()
+}
+
 fn byte_lists(bytes: &[u8]) -> Vec<String> {
     let digits = hex(bytes);
     let mut forms = vec![digits.to_uppercase(), digits];

@@ -98,6 +98,9 @@ fn teach(object: &Value, redactor: &Redactor) {
             if private::is_a_helm_release(object) {
                 continue;
             }
+            for form in private::rejoined(value.trim()) {
+                redactor.suspect(&form);
+            }
             for text in private::quotable(value).take(MOST_QUOTABLE) {
                 redactor.suspect(text);
             }
@@ -247,6 +250,8 @@ mod tests {
                 "*** fast-lane",
             ),
             ("SMTP_LOGIN", "mailer:sunshine2024", "using sunshine2024", "using ***"),
+            ("phrase", "tulip-anchor-gravel-moon", "is tulip anchor gravel moon", "is ***"),
+            ("words", "tulip anchor gravel moon", "is tulipanchorgravelmoon", "is ***"),
             ("password", "ab/cd#Pferd@nacht99", "no host nacht99@db", "no host ***@db"),
             ("url", "amqp://a:mellow@otter@mq", "using mellow@otter", "using ***"),
             ("SEED", "ladder violin oak harbor", "bad ['ladder', 'violin', 'oak', 'harbor']", "bad ['***']"),

@@ -45,6 +45,16 @@ pub fn is_of_a_branch(key: &str, value: &str) -> bool {
             && pattern!("(?i)^(feat(ure)?|wip|spike|experiment|renovate|dependabot)[-/]").is_match(value))
 }
 
+fn turns_on_a_test_mode(key: &str, value: &str) -> bool {
+    let is_a_switch = pattern!(
+        r"^((IS|USE)_)?(TEST(ING)?|SANDBOX|DEMO|MOCKS?)(_MODE)?$|_(TEST|SANDBOX|DEMO|MOCK)_MODE$|_SANDBOX$"
+    );
+    (is_a_switch.is_match(key)
+        && !key.ends_with("NO_SANDBOX")
+        && pattern!("(?i)^(true|1|yes|on)$").is_match(value))
+        || (key.ends_with("MODE") && pattern!("(?i)^(test|sandbox|demo|mock)$").is_match(value))
+}
+
 /// What the object itself says, whatever its namespace is for.
 pub fn of(object: &Object) -> Option<&'static str> {
     let labels = object.labels().into_iter().chain(object.map("spec.template.metadata.labels"));
@@ -53,7 +63,8 @@ pub fn of(object: &Object) -> Option<&'static str> {
         labels.chain(variables.map(|variable| (variable.text("name"), variable.text("value")))).collect();
     let said = settings.iter().find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
     let is_unmerged = settings.iter().any(|(key, value)| is_of_a_branch(key, value));
-    let said = said.or(is_unmerged.then_some("preview"));
+    let is_a_trial = settings.iter().any(|(key, value)| turns_on_a_test_mode(key, value));
+    let said = said.or(is_unmerged.then_some("preview")).or(is_a_trial.then_some("test"));
     match (said, named_in(object.name())) {
         (Some(said), Some(named)) if said != named => Some(UNCLEAR),
         (said, named) => said.or(named),
