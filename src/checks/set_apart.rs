@@ -72,6 +72,9 @@ impl<'a> Peers<'a> {
         if gives_access && let Some(word) = runs_code_of_others(workload) {
             return Some(format!("By the word {word}, {workload} may run what others have written."));
         }
+        if gives_access && runs_a_download(workload) {
+            return Some(format!("By its command, {workload} runs a script that it downloads."));
+        }
         if gives_access
             && let Some(doubt) = is_open_to_anyone(workload).or_else(|| self.would_do_harm(view, workload))
         {
@@ -377,6 +380,23 @@ fn runs_code_of_others(workload: &Object) -> Option<&str> {
         r"(?i)(?:^|[-_.])(untrusted|sandbox(?:ed)?|forks?|guests?|third.?party|vendors?|contractors?|plugins?|notebooks?|jupyter\w*|playground|honeypot|malware|students?|submissions?|user.?(?:code|scripts?)|(?:code|ci|pr|build).?(?:runner|builder|exec\w*))(?:$|[-_.])"
     );
     names_in(workload).into_iter().find_map(|name| Some(foreign.captures(name)?.get(1)?.as_str()))
+}
+
+fn runs_a_download(workload: &Object) -> bool {
+    let runs_it = pattern!(
+        r#"(?sx) \b(curl|wget)\b[^;&\n]*\|\s*(sudo\ )?((ba|a|z)?sh|python3?|perl|ruby|node)\s*($|[;&\n]|-s\b|-\s)
+        | (\beval|sh\ -c|\bsource|sh)\ ["']?[$<]\((curl|wget)\b"#
+    );
+    let saves = pattern!(
+        r"\b(?:curl|wget)\b[^;&|\n]*?(?:\s-[a-zA-Z]*[oO]|--output(?:-document)?|>)[\s=]*([\w./-]{2,})"
+    );
+    let starts =
+        pattern!(r"(?:\b(?:(?:ba|a)?sh|python3?|perl|ruby|node|source|exec|chmod \S+)|[;&] *\.) +([\w./-]+)");
+    container::all(references::spec(workload)).any(|each| {
+        let command = container::argv(each).join(" ");
+        let is_started = |path: &str| starts.captures_iter(&command).any(|start| start[1] == *path);
+        runs_it.is_match(&command) || saves.captures_iter(&command).any(|saved| is_started(&saved[1]))
+    })
 }
 
 /// The word by which a workload is a load test, a scanner or the like, which does harm once it gets through.

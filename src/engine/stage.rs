@@ -61,8 +61,7 @@ impl Stage<'_> {
                 && !view.is_awaiting()
             {
                 let shown = json!([plan.findings, plan.steps, plan.left_alone, blind_spots]).to_string();
-                let secrets = view.read_secrets_behind(&shown);
-                for_masking.borrow_mut().extend(secrets.into_iter().map(Request::Get));
+                for_masking.borrow_mut().extend(view.read_secrets_behind(&shown));
             }
             let slow = view.unsent().iter().find_map(Request::errand);
             *progress.borrow_mut() = slow.map(|what| self.ui.progress(&what));

@@ -134,6 +134,24 @@ fn the_secrets_of_a_pod_whose_log_is_quoted_are_read_to_mask_it() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_quoted_log_loses_a_secret_that_its_pod_does_not_mount() {
+    let lab = Namespace::new("fetched");
+    lab.apply(
+        "{apiVersion: v1, kind: Secret, metadata: {name: directory}, stringData: {bind: orchid-turbine}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: zone-operator}, spec: {selector: {matchLabels: {app: zones}},
+  template: {metadata: {labels: {app: zones}}, spec: {containers: [{name: app, image: '$IMAGE',
+    command: [sh, -c, 'while :; do echo ERROR the provider has rejected orchid+turbine | tr + -; sleep 1; done']}]}}}}",
+    );
+    eventually("its log is quoted", || {
+        let run = lab.run("controllers --watch 0");
+        assert!(!run.stdout.contains("orchid"), "{}", run.stdout);
+        run.stdout.contains("has rejected ***")
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn the_secrets_of_a_pod_whose_probe_is_quoted_are_read_to_mask_it() {
     let lab = Namespace::new("probed");
     lab.apply(

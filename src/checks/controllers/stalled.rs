@@ -236,7 +236,7 @@ fn failed_part(status: &Value) -> Option<&str> {
 /// What the switches of a status, such as `ready` or `readyToUse`, say. `None` if it has none.
 fn readiness(object: &Object) -> Option<bool> {
     let is_a_switch = pattern!(
-        "^(isReady|isHealthy|ready|healthy|synced|available)|^(valid|accepted|applied|reconciled|connected)$"
+        "^(isReady|isHealthy|ready|healthy|synced|available)|^(valid|accepted|applied|reconciled|connected|created|provisioned|installed|deployed|loaded|compiled)$"
     );
     let fields = object["status"].as_object()?.iter();
     fields.filter(|(key, _)| is_a_switch.is_match(key)).filter_map(|(_, value)| value.as_bool()).min()
@@ -252,15 +252,41 @@ fn stated_error(object: &Object) -> Option<&str> {
         let is_current =
             is_ready == Some(false) || (says_nothing_else && !pattern!("(?i)^(last|prev)").is_match(key));
         let is_for_errors = ["failureMessage", "failureReason"].contains(&key.as_str())
-            || (is_current && pattern!("(?i)(error|failure|problem|issue)(s|message|msg)?$").is_match(key));
-        // It may be a text, an object with a message, or a list of either.
-        let error = value.get(0).unwrap_or(value);
-        let text = error.as_str().unwrap_or(error.text("message"));
-        if is_for_errors && !["", "0", "none", "None"].contains(&text) {
-            return Some(text);
+            || (is_current && is_named_for_errors(key));
+        let text = if is_for_errors {
+            error_text(value)
+        } else if is_current && !is_of_the_past(key) {
+            error_of_a_part(value)
+        } else {
+            None
+        };
+        if text.is_some() {
+            return text;
         }
     }
     None
+}
+
+fn is_named_for_errors(key: &str) -> bool {
+    pattern!("(?i)(error|failure|problem|issue)(s|message|msg)?$").is_match(key)
+}
+
+/// A field for errors may be a text, an object with a message, or a list of either.
+fn error_text(field: &Value) -> Option<&str> {
+    let error = field.get(0).unwrap_or(field);
+    let text = error.as_str().or(error.opt("message")).or(error.opt("reason"))?;
+    (!["", "0", "none", "None"].contains(&text)).then_some(text)
+}
+
+/// The error that a status has for one Pod, member or target, at any depth.
+fn error_of_a_part(part: &Value) -> Option<&str> {
+    if let Some(items) = part.as_array() {
+        return items.iter().find_map(error_of_a_part);
+    }
+    let mut fields = part.as_object()?.iter().filter(|(key, _)| !is_of_the_past(key));
+    fields.find_map(
+        |(key, value)| if is_named_for_errors(key) { error_text(value) } else { error_of_a_part(value) },
+    )
 }
 
 pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) -> Result<()> {

@@ -189,16 +189,24 @@ fn on_its_way_out(scene: &Scene, need: &Need) -> Option<String> {
     let mut marks = vec![name.as_str()];
     marks.extend(labels.values());
     marks.extend(service.map(Object::labels).unwrap_or_default().into_values());
-    let is_past =
-        pattern!(r"\b(old|legacy|deprecated|obsolete|retired|decommission\w*|archived?|sunset|eol|frozen)\b");
+    let is_past = pattern!(
+        r"\b(old|legacy|deprecated|obsolete|retired|decommission\w*|archived?|sunset|eol|frozen|tmp|temp|scratch)\b"
+    );
     let word = marks.into_iter().find_map(|mark| is_past.find(mark))?.as_str();
     Some(format!("By the word {word}, {} may no longer be meant to be called.", need.what))
 }
 
 fn of_another_stage(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
-    let (Peer::Pod { namespace, .. }, _) = need.probes.first()? else { return None };
+    let (Peer::Pod { namespace, labels, .. }, _) = need.probes.first()? else { return None };
     let own = stage::around(scene.view, case.workload.top);
-    let theirs = stage::named_in(need.hosts.first()?).or_else(|| stage::of_namespace(scene.view, namespace));
+    let is_the_server = |other: &&Case| {
+        *namespace == scene.namespace && other.workload.active_pods().any(|pod| pod.labels() == *labels)
+    };
+    let of_the_server =
+        scene.cases.iter().find(is_the_server).and_then(|server| stage::of(server.workload.top));
+    let theirs = stage::named_in(need.hosts.first()?)
+        .or(of_the_server)
+        .or_else(|| stage::of_namespace(scene.view, namespace));
     // A preview is deployed beside what it is not part of. Any other workload is like its unmarked neighbours.
     ((theirs.is_some() || own == Some("preview")) && stage::differ(own, theirs))
         .then(|| {

@@ -196,8 +196,12 @@ fn not_written_for_it(
         return Some(format!("By the word {word} in its name, {role} is for someone else."));
     }
     let is_its_own = !words.is_empty() && words.is_subset(&known);
-    (!is_its_own && !unfamiliar.is_empty())
-        .then(|| format!("{role} is not named for {account}, and also grants: {}.", unfamiliar.describe()))
+    (!is_its_own && !unfamiliar.is_empty()).then(|| {
+        format!(
+            "The name of {role} does not show that it is for {account} alone, and it also grants: {}.",
+            unfamiliar.describe()
+        )
+    })
 }
 
 /// Going back to the Role that a narrower one has replaced would undo someone's work.

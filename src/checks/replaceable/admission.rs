@@ -56,13 +56,13 @@ fn admitted_otherwise(template: &Value, admitted: &Object, running: &Object) -> 
                 "A new Pod would be given container {name}, which {running} does not have."
             ));
         }
-        let limit = new.at("resources.limits.memory");
-        if !limit.is_null()
-            && [declared, old].into_iter().flatten().all(|each| each.at("resources.limits.memory") != limit)
-        {
-            return Some(format!(
-                "A new Pod would be given a memory limit of {limit}, which {running} does not have."
-            ));
+        for (resource, limit) in new.map("resources.limits") {
+            let has_it = |each: &Value| each["resources"]["limits"][resource] == limit;
+            if ![declared, old].into_iter().flatten().any(has_it) {
+                return Some(format!(
+                    "A new Pod would be given a limit of {limit} for {resource}, which {running} does not have."
+                ));
+            }
         }
     }
     None

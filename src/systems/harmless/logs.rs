@@ -15,7 +15,7 @@ use crate::plan::Address;
 use crate::plan::redact::Redactor;
 use crate::systems::kubernetes::kinds::{EVENT, POD, SECRET};
 use crate::systems::kubernetes::{Json, Object, pod, references};
-use crate::systems::{Answer, Request, Snapshot};
+use crate::systems::{Answer, List, Request, Snapshot};
 use crate::words::{excerpt, is_mixed, is_plain, pattern, sample, uncoloured};
 
 /// What a container has written: its log, its last message, or the output of a probe or a hook in an event.
@@ -64,23 +64,36 @@ impl Snapshot {
         unchecked
     }
 
-    /// The Secrets of the unchecked Pods whose lines are quoted in this JSON.
-    pub fn secrets_behind(&self, json: &str) -> Vec<Address> {
+    /// The reads of the Secrets whose values may be in the lines that this JSON quotes.
+    ///
+    /// A Pod may log any Secret of its namespace: one that it has fetched from the API, or that a client has sent.
+    /// Its own are asked for by name too, since many who may get a Secret may not list them.
+    pub fn secrets_behind(&self, json: &str) -> BTreeSet<Request> {
         let is_quoted = |line: &str| {
             let said = excerpt(line);
             let start = Value::from(&said[..said.floor_char_boundary(40)]).to_string();
             !said.is_empty() && json.contains(&start[1..start.len() - 1])
         };
+        let is_listed = |namespace: Option<&str>| {
+            let whole = [Request::list(SECRET, namespace), Request::list(SECRET, None)];
+            whole.iter().any(|list| matches!(self.reads.get(list), Some(Answer::Objects(_))))
+        };
         let unchecked = self.unchecked_pods();
-        let mut secrets = Vec::new();
-        for output in self.outputs(|pod| unchecked.contains_key(pod)) {
-            if let Some((pod, _)) = unchecked.get(&output.pod)
-                && output.text.lines().any(is_quoted)
-            {
-                secrets.extend(secrets_of(pod).into_iter().map(|name| SECRET.at(pod.namespace(), name)));
+        let mut reads = BTreeSet::new();
+        for output in self.outputs(|pod| !is_listed(pod.namespace.as_deref())) {
+            let Some(namespace) = output.pod.namespace.as_deref() else { continue };
+            if !output.text.lines().any(is_quoted) {
+                continue;
+            }
+            // Helm's records are large, and only repeat what it has installed.
+            let fields = Some("type!=helm.sh/release.v1".to_owned());
+            reads.insert(Request::List(List { fields, ..List::of(SECRET, Some(namespace)) }));
+            if let Some((pod, _)) = unchecked.get(&output.pod) {
+                let own = secrets_of(pod).into_iter().map(|name| SECRET.at(Some(namespace), name));
+                reads.extend(own.map(Request::Get));
             }
         }
-        secrets
+        reads
     }
 
     /// Such a Pod may log a value that its Secret no longer has.

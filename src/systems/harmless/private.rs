@@ -41,7 +41,12 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
         && pattern!("[0-9].*[A-Za-z]|[A-Za-z].*[0-9]").is_match(value)
         && pattern!("[#&!$%^*?]").is_match(value);
     // A passphrase, a card or an account's number, or a short password with digits in it.
+    let names_a_thing = pattern!(
+        r"(?i)(queue|topic|exchange|group|role|profile|cluster|index|class|service|zone|project|realm|schema|table|prefix|policy|mode|type|format|app|instance|tenant|org|team|env|environment|workspace|repo|image|model|channel)s?$"
+    );
     let is_no_setting = pattern!(r"^(\p{L}+[ ,]+){2,}\p{L}+$|^[0-9][0-9 -]{10,}$").is_match(value)
+        || (pattern!(r"^(\p{L}{2,}[0-9]*[-_+]){2,}\p{L}{2,}[0-9]*$").is_match(value)
+            && !names_a_thing.is_match(key))
         || (pattern!(r"^[\w+@-]+$").is_match(value) && !is_plain(value));
     let is_whole = names_a_secret(key)
         || pattern!("(?i)key$|seed$|webhook|root$|admin$").is_match(key)

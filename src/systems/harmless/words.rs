@@ -173,6 +173,10 @@ fn is_figure(word: &str, key: &str) -> bool {
         | ^-?[0-9]{1,5}(0*|\.[0-9]{1,3})(ms|[smhd%]|[kKMGT]i?[Bb]?)?$ | ^v?[0-9]{1,4}(\.[0-9]{1,4}){1,2}$
         | ^20[2-9][0-9]-[01][0-9]-[0-3][0-9]$"
     );
+    // The code for a door or a voucher is a small number too.
+    if pattern!("(?i)(code|combination)$").is_match(key) && pattern!("^[0-9]{4,}$").is_match(word) {
+        return false;
+    }
     if figure.is_match(word) {
         return true;
     }
@@ -227,6 +231,7 @@ mod tests {
             ("DSN", "postgres://db:5432/shop?other=word", "postgres://db:5432/shop?other=#"),
             ("ALERT_URL", "https://chat.example.com/in/open-sesame", "https://chat.example.com/#"),
             ("REPO", "http://git/x8Kq2mZp0aLw/../other", "http://git/#/../other"),
+            ("DOOR_CODE", "48213", "#"),
             ("", "--licence=open-sesame", "--licence=#"),
             ("a.yaml", "url: http://db:80\nmotto: open sesame\n", "url: http://db:80\nmotto: # #\n"),
             ("a.yaml", "names:\n- one\n- two\nmore:\n- three\n", "names:\n- one\n- two\nmore:\n- #\n"),

@@ -14,7 +14,7 @@ pub use questions::LOG_LINES;
 
 use super::kubernetes::discovery::Discovery;
 use super::{Answer, Member, Request, Snapshot};
-use crate::plan::{Address, BlindSpot, Target};
+use crate::plan::{BlindSpot, Target};
 
 pub struct View<'a> {
     snapshot: &'a Snapshot,
@@ -208,12 +208,12 @@ impl<'a> View<'a> {
     }
 
     /// Asks for the Secrets whose values may be in the log lines that this JSON quotes, so that they can be masked.
-    pub fn read_secrets_behind(&self, json: &str) -> Vec<Address> {
-        let secrets = self.snapshot.secrets_behind(json);
-        for secret in &secrets {
-            self.optionally(|| self.get(secret));
+    pub fn read_secrets_behind(&self, json: &str) -> BTreeSet<Request> {
+        let reads = self.snapshot.secrets_behind(json);
+        for read in &reads {
+            self.optionally(|| self.ask(read.clone()));
         }
-        secrets
+        reads
     }
 
     /// Requests that were made of this view and never sent.

@@ -254,6 +254,7 @@ fn what_programs_rightly_print_is_not_searched_for() {
         ("password", "postgres"),
         ("password", "orders-db"),
         ("LOG_FORMAT", "structured-json"),
+        ("queue", "orders-dead-letter"),
         ("client-id", "0a1b2c3d4e5f6a7b8c9d"),
         ("url", "https://api.example.com/v1/orders"),
     ] {
@@ -429,5 +430,16 @@ fn a_value_is_found_as_utf_16() {
     for between in ["\0", r"\x00", r"\u0000"] {
         let line = format!("buffer b'{}{between}'", join("Vq7mK2xTz9".chars(), between));
         assert_eq!(found("password", "Vq7mK2xTz9", &line), [true], "{line}");
+    }
+}
+
+#[test]
+fn a_phrase_counts_under_any_key_whatever_joins_its_words() {
+    for value in ["winter-oak-bridge-lantern", "Winter_Oak7_Bridge", "winter oak bridge"] {
+        assert_eq!(
+            found("bind", value, &format!("simple_bind(cn=sync, {value}) failed")),
+            [false],
+            "{value}"
+        );
     }
 }
