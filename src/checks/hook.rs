@@ -98,8 +98,9 @@ fn removal_of(scene: &Scene, job: &Object, strip: &[&str]) -> Work {
     }
     let live = scene.cases.iter().filter(|case| !case.has_ended()).map(|case| case.workload.top);
     for workload in live.chain(scene.view.if_recorded(|| scene.list(CRON_JOB)).unwrap_or_default()) {
-        if let Some(name) = strip.iter().find(|name| owner::is_set_up_with(workload, name)) {
-            doubts.push(format!("{workload} is set up with {name}, and may have yet to do its part."));
+        if let Some(name) = strip.iter().find(|name| owner::is_meant_for(workload, name)) {
+            doubts
+                .push(format!("{workload} is set up or named for {name}, and may have yet to do its part."));
         }
     }
     doubts.extend(

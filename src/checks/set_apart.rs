@@ -318,6 +318,14 @@ fn is_open_to_anyone(workload: &Object) -> Option<String> {
     }
     let is_a_toolbox =
         pattern!(r"\b(tmp|temp|debug\w*|toolbox|netshoot|shell|bastion|jump\w*|adhoc|scratch)\b");
+    if let Some(word) = pattern!(r"\b(experiment(al|s)?|poc|prototype|spike|hack\w*|wip|tryout|personal)\b")
+        .find(workload.name())
+    {
+        return Some(format!(
+            "By the word {}, {workload} is someone's trial, and may not be meant to get through.",
+            word.as_str()
+        ));
+    }
     if is_a_toolbox.is_match(workload.name())
         || container::all(spec).any(|each| each.is("stdin") || each.is("tty"))
     {

@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::kubernetes::kinds::{CONFIG_MAP, CRON_JOB, DEPLOYMENT, NAMESPACE, POD, STATEFUL_SET, VOLUME};
-use super::kubernetes::{Json, Object, Objects};
+use super::kubernetes::kinds::{
+    CONFIG_MAP, CRON_JOB, DEPLOYMENT, EVENT, NAMESPACE, POD, STATEFUL_SET, VOLUME,
+};
+use super::kubernetes::{Json, Object, Objects, webhook};
 use super::{Answer, Request, Snapshot};
 use crate::words::pattern;
 
@@ -43,10 +45,22 @@ impl Snapshot {
             own.contains(home) || (workload.kind == POD && is_named_in(workload, &in_config_maps))
         };
         for (request, answer) in &mut trimmed.reads {
+            let (Request::List(list), Answer::Objects(objects)) = (request, answer) else { continue };
+            if list.namespace.is_some() {
+                continue;
+            }
+            // Other namespaces' events are listed only to find the calls to a webhook that have failed.
+            if list.kind == EVENT
+                && list.fields.as_deref().is_some_and(|fields| fields.starts_with("reason="))
+            {
+                let is_needed = |event: &&Object| {
+                    event.namespace() == Some(home) || webhook::failed_call(event.text("message")).is_some()
+                };
+                let items = objects.items.iter().filter(is_needed).cloned().collect();
+                *objects = Objects { kind: objects.kind.clone(), items };
+            }
             // A DaemonSet serves every Pod of its Nodes, so it is no bystander.
-            if let (Request::List(list), Answer::Objects(objects)) = (request, answer)
-                && list.namespace.is_none()
-                && list.labels.as_deref().is_none_or(|selector| selector.starts_with('!'))
+            if list.labels.as_deref().is_none_or(|selector| selector.starts_with('!'))
                 && [DEPLOYMENT, STATEFUL_SET, CRON_JOB, POD].contains(&list.kind)
             {
                 let items = objects.items.iter().filter(stays).cloned().collect();
@@ -114,6 +128,7 @@ fn add_words(value: &Value, all: &mut BTreeSet<String>) {
 mod tests {
     use super::*;
     use crate::plan::{Kind, Target};
+    use crate::systems::List;
     use crate::systems::kubernetes::kinds::ROLE_BINDING;
 
     /// The names of the Pods that stay, of one in each of three other namespaces.
@@ -130,6 +145,26 @@ mod tests {
         let trimmed = snapshot.without_bystanders();
         let pods = trimmed.objects().filter(|(_, object)| object.kind == POD);
         pods.map(|(_, pod)| pod.name().to_owned()).collect()
+    }
+
+    #[test]
+    fn of_other_namespaces_events_only_a_failed_call_to_a_webhook_stays() {
+        let mut snapshot = Snapshot::new(Target { namespace: Some("shop".into()), ..Target::default() });
+        let event = |name: &str, namespace: &str, message: &str| json!({"metadata": {"name": name, "namespace": namespace}, "message": message});
+        let events = vec![
+            event("own", "shop", "exceeded quota"),
+            event("other", "staff", "exceeded quota"),
+            event(
+                "gated",
+                "staff",
+                r#"Internal error occurred: failed calling webhook "gate.example.com": timeout"#,
+            ),
+        ];
+        let list = List { fields: Some("reason=FailedCreate".into()), ..List::of(EVENT, None) };
+        snapshot.reads.insert(Request::List(list), Answer::Objects(Objects::new(EVENT, events)));
+        let trimmed = snapshot.without_bystanders();
+        let kept: BTreeSet<&str> = trimmed.objects().map(|(_, event)| event.name()).collect();
+        assert_eq!(kept, BTreeSet::from(["gated", "own"]));
     }
 
     #[test]

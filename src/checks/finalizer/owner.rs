@@ -53,7 +53,7 @@ pub enum Owner<'a> {
     Alive(&'a Object),
     /// It is installed, and has no Ready Pod.
     Down(&'a Object),
-    /// It is set up with the finalizer, and its ServiceAccount may not write the object.
+    /// It is set up or named for the finalizer, and its ServiceAccount may not write the object.
     Barred(&'a Object),
     /// No workload is like it, and this is why it may run in the control plane or outside the cluster.
     Outside(&'static str),
@@ -87,8 +87,15 @@ fn words(text: &str) -> BTreeSet<String> {
 }
 
 /// Whether its command or its variables have the finalizer's name.
-pub fn is_set_up_with(workload: &Object, finalizer: &str) -> bool {
+fn is_set_up_with(workload: &Object, finalizer: &str) -> bool {
     container::literals(references::spec(workload)).any(|text| text.contains(finalizer))
+}
+
+/// Whether it is set up with the finalizer, or is named as a controller of its domain. Then its rights do not matter.
+pub fn is_meant_for(workload: &Object, finalizer: &str) -> bool {
+    let domain = words(finalizer.split('/').next().unwrap_or_default());
+    let is_a_controller = pattern!(r"\b(controller|operator)\b").is_match(workload.name());
+    is_set_up_with(workload, finalizer) || (is_a_controller && !words(workload.name()).is_disjoint(&domain))
 }
 
 /// Whether it has a Ready Pod, or a schedule that will give it one.
@@ -155,7 +162,7 @@ pub fn find<'a>(view: &View<'a>, object: &Object, finalizer: &str, logs: Logs) -
                 return Owner::Alive(workload);
             }
             down.get_or_insert(workload);
-        } else if may == [Some(false); 2] && is_set_up_with(workload, finalizer) {
+        } else if may == [Some(false); 2] && is_meant_for(workload, finalizer) {
             barred.get_or_insert(workload);
         }
     }

@@ -199,7 +199,7 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
     let roles = scene.view.optionally(|| scene.list(ROLE)).unwrap_or_default();
     let changed = bindings.iter().chain(roles).filter_map(Object::last_written).max();
     let is_about_the_api = pattern!(
-        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|service.?account|rbac|in API group|Failed to (watch|list) \*"
+        r"(?i)/api/v1/(namespaces|nodes|pods)|/apis/|kube|k8s|ApiException|service.?account|rbac|in API group|Failed to (watch|list) \*|\b(config.?maps?|pods|deployments|statefulsets|daemonsets|cronjobs|endpointslices|leases|ingresses)\b"
     );
     for case in &scene.cases {
         let account = case.workload.account();
@@ -212,7 +212,9 @@ pub fn note_unworded(scene: &Scene, worded: &BTreeMap<Subject, Refused>) {
                 && scene.view.allowed(subject, access) != Some(true)
         };
         let is_a_refusal = |line: &str| {
-            let names_no_other_server = bound.contains(&account) && !line.contains("://");
+            // Whoever gave it an account of its own meant it to have rights, though the binding may name another.
+            let has_an_account = !["", "default"].contains(&case.workload.spec().text("serviceAccountName"));
+            let names_no_other_server = (has_an_account || bound.contains(&account)) && !line.contains("://");
             // Without a word of the API, these are as often about a file or a database.
             let is_denied = pattern!(r"(?i)denied|not (allowed|permitted|authori[sz]ed)|(insufficient|missing|lacks?|no) (rbac )?(permission|privilege|right)")
                 .is_match(line)

@@ -228,12 +228,19 @@ fn untried<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>, options: &Options) ->
     let is_tried = survey.agreeing().into_iter().any(pod::is_ready);
     let is_missed = LazyCell::new(|| complains(scene, survey));
     let is_a_switch = pattern!("(?i)^(true|false|on|off|yes|no|enabled|disabled|0|1)$");
+    let may_discard = pattern!(
+        r"(^|_)(RETENTION|RETAIN|KEEP|TTL|MAX_AGE|EXPIR\w*|PURGE|PRUNE|DELETE|CLEANUP|DROP|RESET)(_|$)"
+    );
     let is_a_placeholder =
         pattern!(r"(?i)change.?me|replace.?me|placeholder|\b(todo|tbd|fixme|xxx+)\b|^<.*>$|\$\{|\{\{");
     for (pod, difference) in survey.differences().filter(|(pod, _)| pod::is_ready(pod)) {
         let Difference { name, configured, .. } = difference;
         if is_a_placeholder.is_match(configured) {
             return Some(format!("{name} looks like a placeholder"));
+        }
+        let is_no_plain_setting = is_a_switch.is_match(configured) || may_discard.is_match(name);
+        if is_no_plain_setting && difference.is_blank() && !is_tried && !is_asked_for {
+            return Some(format!("No Pod has worked with {name}, which may change what they do or keep"));
         }
         if !difference.is_blank() || is_asked_for || *is_missed {
             continue;

@@ -299,11 +299,15 @@ fn takes_its_object_from_elsewhere(spec: &Value, script: &str) -> bool {
         let is_the_whole_name = object["before"].is_empty() && object.name("after").is_none();
         !is_the_whole_name || !is_spelt_out(&object["variable"])
     });
-    // A request that writes, in a script that has no path to an object, has all of that from a variable or a file.
-    let writes = pattern!(r"(\b|-X)(PATCH|PUT|DELETE)\b|\.(patch|put)\(");
-    let has_a_path = pattern!(r"/apis?/\S+/(namespaces|nodes)/");
+    // A request that writes, in a script that has no path to an object, has all of that from a variable, a file or a list.
+    let writes = pattern!(r"(\b|-X)(PATCH|PUT|DELETE)\b|\.(patch|put|replace_\w+|patch_\w+)\(");
+    let has_a_path = pattern!(
+        r"/namespaces/[^\s/]+/[a-z]+/[a-z0-9$]|/(configmaps|secrets|services|deployments|statefulsets|daemonsets|cronjobs)/[a-z0-9$]"
+    );
+    let walks_a_list = pattern!(r#"["'.]items\b"#);
     let mut texts = container::literals(spec).chain([script]);
-    let has_no_path = writes.is_match(script) && !texts.any(|text| has_a_path.is_match(text));
+    let has_no_path = writes.is_match(script)
+        && (walks_a_list.is_match(script) || !texts.any(|text| has_a_path.is_match(text)));
     let gives_kubectl_a_variable =
         pattern!(r#"\bkubectl\b[^\n;&|]* (?:patch|scale|replace|delete|label|annotate) ["']?\$[{(]?(\w*)"#);
     puts_a_name_together

@@ -105,6 +105,8 @@ struct Known {
     secrets: Needles<Origin>,
     fragments: Fragments,
     scattered: Scattered,
+    /// Secrets that are too short to be searched for but as whole words.
+    codes: BTreeSet<String>,
     names: BTreeSet<String>,
     /// The same names, one a line, to be searched in one go.
     name_lines: String,
@@ -175,6 +177,11 @@ impl Known {
                 parts.push(fragment.range());
             }
         }
+        if !self.codes.is_empty() {
+            // A number in an address, a name or a time is part of a longer word.
+            let words = pattern!(r"\w+([.-]\w+|:[0-9]+)*").find_iter(text);
+            parts.extend(words.filter(|word| self.codes.contains(word.as_str())).map(|word| word.range()));
+        }
         for part in self.scattered.find(text) {
             if !self.is_public(&text[part.clone()]) {
                 parts.push(part);
@@ -199,6 +206,14 @@ impl Redactor {
         );
         self.learn_each(passwords_in(secret).take(MOST_LINES));
         self.learn_within(secret);
+    }
+
+    /// Masks a PIN or the like from now on, wherever it is a word by itself.
+    pub fn learn_code(&self, code: &str) {
+        if pattern!("^[[:alnum:]]{4,5}$").is_match(code) && code.contains(|sign: char| sign.is_ascii_digit())
+        {
+            self.known().codes.insert(code.to_owned());
+        }
     }
 
     /// Masks any telling part of this key from now on, and all of it with anything in place of its signs.

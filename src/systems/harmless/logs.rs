@@ -176,6 +176,14 @@ fn suspect_random_words(text: &str, redactor: &Redactor) {
     for word in mixed.into_iter().filter(|word| !is_plain(word) && !is_a_class.is_match(word)) {
         redactor.suspect(word);
     }
+    // After a dot, such a word is a class of Java's.
+    let with_signs =
+        pattern!(r#"(?:^|[\s'"(,=:\[])([[:alnum:]][[:alnum:]+!#%^*~_$&?@-]{7,})(\.\w)?"#).captures_iter(text);
+    for word in with_signs.filter(|word| word.get(2).is_none()) {
+        if word[1].contains(['$', '&', '?', '@']) && is_mixed(&word[1]) {
+            redactor.suspect(&word[1]);
+        }
+    }
     for password in mixed_logins(text) {
         redactor.suspect(password);
     }

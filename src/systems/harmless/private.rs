@@ -68,6 +68,16 @@ pub fn parts<'v>(key: &str, value: &'v str) -> Vec<&'v str> {
     if pattern!("(?i)login|user|account|auth|basic").is_match(key) {
         parts.extend(pair.and_then(|pair| Some(pair.get(1)?.as_str())));
     }
+    // A table of accounts has the password after the name, as passwd has. A key that says so allows other separators.
+    let records = if pattern!("(?i)users|accounts|logins|passwd").is_match(key) {
+        pattern!(r"(?m)^[\w.@-]+(?:[:,;|=]|[ \t]+)([^\s:,;|]+)")
+    } else {
+        pattern!(r"(?m)^[\w.@-]+:([^\s:/]+):[^\s/]")
+    };
+    let passwords = records.captures_iter(value).filter_map(|record| Some(record.get(1)?.as_str()));
+    parts.extend(
+        passwords.filter(|password| !is_public.is_match(key) && password.contains(char::is_alphabetic)),
+    );
     // YAML may have the value on the lines under its key.
     let blocks = pattern!(r"(?m)([\w.-]+): *(?:[|>][-+0-9]*)? *\r?\n +([^\s:#-][^\s:]*)[ \r]*$");
     for entry in blocks.captures_iter(value).filter(|entry| names_a_secret(&entry[1])) {

@@ -93,6 +93,9 @@ fn teach(object: &Value, redactor: &Redactor) {
                 continue;
             }
             redactor.learn(value);
+            if names_a_secret(key) || pattern!("(?i)code$").is_match(key) {
+                redactor.learn_code(value.trim());
+            }
             // Tools copy a Secret into annotations and logs as it is stored.
             redactor.learn(stored);
             if private::is_a_helm_release(object) {

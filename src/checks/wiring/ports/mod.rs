@@ -19,7 +19,7 @@ use crate::checks::{Scene, calls, network_errors};
 use crate::plan::Finding;
 use crate::systems::kubernetes::pod::{self, Trouble};
 use crate::systems::kubernetes::{Json, Object, container};
-use crate::words::{excerpt, join};
+use crate::words::{excerpt, join, pattern};
 
 /// A Pod with no probe is Ready before its program has opened any port.
 const TIME_TO_OPEN: SignedDuration = SignedDuration::from_secs(10);
@@ -181,7 +181,12 @@ impl<'a> Ports<'_, 'a> {
             return (!open.is_empty() || self.trouble() != Some(Trouble::Crashing)).then_some(open);
         }
         if view.is_scan() {
-            return None;
+            let names_loopback = container::literals(self.spec)
+                .any(|text| pattern!(r"127\.0\.0\.1|localhost|\[::1\]").is_match(text));
+            if !names_loopback || !self.is_ready() {
+                return None;
+            }
+            return view.optionally(|| sockets::listening(self.scene, pod));
         }
         // Every caller agrees with what is declared. The verdict can rest on that, unless a client says otherwise.
         let open = view.optionally(|| sockets::listening(self.scene, pod));

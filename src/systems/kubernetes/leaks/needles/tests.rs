@@ -434,6 +434,17 @@ fn a_value_is_found_as_utf_16() {
 }
 
 #[test]
+fn a_table_of_accounts_has_its_passwords_after_the_names() {
+    for (key, table) in [
+        ("sftp.conf", "acme:harborlantern7:1001:100:upload\n"),
+        ("users.csv", "ann,other-secret,admin\nacme,harborlantern7,reader\n"),
+        ("users.txt", "acme harborlantern7\n"),
+    ] {
+        assert_eq!(found(key, table, "creating account acme with harborlantern7"), [false], "{table}");
+    }
+}
+
+#[test]
 fn a_phrase_counts_under_any_key_whatever_joins_its_words() {
     for value in ["winter-oak-bridge-lantern", "Winter_Oak7_Bridge", "winter oak bridge"] {
         assert_eq!(
