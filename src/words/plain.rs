@@ -39,8 +39,9 @@ pub fn oddness(word: &str) -> usize {
         let has_digits = pieces.iter().any(|piece| is_number(piece));
         if has_digits && pieces.len() > 1 {
             breaks += part.matches(['!', '#', '%', '^', '*', '~', '+', '$']).count();
-            // `Sup3rSecret`, `Summer2024`
-            let is_password = breaks > 1 || pieces.iter().any(|piece| is_number(piece) && piece.len() > 2);
+            // `Sup3rSecret`, `Summer2024`, `saffronbridge77`
+            let is_long = |piece: &&str| piece.len() > if is_number(piece) { 2 } else { 10 };
+            let is_password = breaks > 1 || pieces.iter().any(is_long);
             breaks += 2 * usize::from(part.len() >= 9 && is_password);
         }
         oddness += breaks;

@@ -79,6 +79,9 @@ fn against_losing_a_pod<'a>(scene: &Scene<'a>, case: &Case<'a>, common: &CommonA
     let top = case.workload.top;
     let mut doubts = Vec::from_iter(intent::against_eviction(top));
     doubts.extend(replaceable::unusual_spec(top, case.workload.spec()));
+    if let Some(node) = top.opt("spec.template.spec.nodeName") {
+        doubts.push(format!("The Pods of {top} are pinned to Node {node}."));
+    }
     doubts.extend(common.unexplained(top));
     let reads = scene.view.track();
     let template = case.workload.template();

@@ -6,7 +6,7 @@ use super::ALLOW_PREFIX;
 use super::needs::Need;
 use crate::checks::calls::{self, Role};
 use crate::checks::scene::Case;
-use crate::checks::{ONE_RELEASE, Scene, network_errors};
+use crate::checks::{ONE_RELEASE, Scene, dial, network_errors};
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::netpol::{Direction, Peer, Policies, Policy};
 use crate::systems::kubernetes::{
@@ -46,6 +46,7 @@ pub fn doubts<'a>(scene: &Scene<'a>, case: &Case<'a>, blocked: &[Need], policies
         doubts.extend(set_apart_by_labels(case, need));
         doubts.extend(guarded_by_its_name(case, need));
         doubts.extend(has_one_of_its_own(scene, case, need));
+        doubts.extend(asks_for_another_database(scene, case, need));
         doubts.extend(is_not_what_its_variable_says(case, need));
         doubts.extend(is_passed_over(scene, need));
         doubts.extend(is_being_worked_on(scene, need));
@@ -145,13 +146,51 @@ fn guarded_by_its_name(case: &Case, need: &Need) -> Option<String> {
 /// Beside a `blog-db`, the policy may be all that keeps `blog` from `orders-db`, whose address was copied by mistake.
 fn has_one_of_its_own(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
     let caller = &case.workload.id;
-    let (_, sort) = need.hosts.first()?.rsplit_once('-')?;
-    let own_name = format!("{}-{sort}", caller.name);
-    let own = scene.list(SERVICE)?.iter().find(|service| service.name() == own_name)?;
+    let host = need.hosts.first().filter(|_| !need.is_dns)?;
+    let services = scene.list(SERVICE)?;
+    let target = services.iter().find(|service| service.name() == host);
     let called = calls::of(scene, case.workload.spec()).services;
-    (!need.is_dns && called.iter().all(|call| call.service.uid() != own.uid())).then(|| {
-        format!("{own} is named for {caller}, which may be meant to call that and not {}.", need.what)
+    let is_of_its_sort = |service: &Object| {
+        let [own, other] = [service.name(), host].map(|name| name.rsplit('-').next());
+        own == other
+            || target.is_some_and(|target| {
+                dial::ports(target).iter().any(|port| dial::ports(service).contains(port))
+            })
+    };
+    let is_named_for_it =
+        |service: &Object| format!("-{}-", service.name()).contains(&format!("-{}-", caller.name));
+    let own = services.iter().find(|service| {
+        is_named_for_it(service)
+            && is_of_its_sort(service)
+            && !service::selects(service, &case.workload.labels())
+            && called.iter().all(|call| call.service.uid() != service.uid())
+    })?;
+    Some(format!("{own} is named for {caller}, which may be meant to call that and not {}.", need.what))
+}
+
+/// A caller that asks for a database which the server was not set up with has the wrong server, or the wrong name.
+fn asks_for_another_database(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
+    let made = pattern!(
+        "^(?:POSTGRES_DB|POSTGRESQL_DATABASE|MYSQL_DATABASE|MARIADB_DATABASE|MONGO_INITDB_DATABASE)=([\\w-]+)$"
+    );
+    let asked = pattern!(
+        r"^\w*(?:DB_NAME|DATABASE(?:_NAME)?|_DB)=([\w-]+)$|^\w+=(?:jdbc:)?(?:postgres|mysql|mongodb)\w*://[^/]+/([\w-]+)"
+    );
+    let server = server_of(scene, need)?;
+    let of_server = container::variables(server.workload.spec());
+    let database = of_server.iter().find_map(|variable| made.captures(variable))?;
+    let of_caller = container::variables(case.workload.spec());
+    let mut wanted = of_caller.iter().filter_map(|variable| asked.captures(variable)).peekable();
+    (wanted.peek().is_some() && wanted.all(|name| name.extract::<1>().1[0] != &database[1])).then(|| {
+        format!("{} was set up with another database than {} asks for.", server.workload.id, case.workload.id)
     })
+}
+
+/// The workload of this namespace that the traffic goes to.
+fn server_of<'s, 'a>(scene: &'s Scene<'a>, need: &Need) -> Option<&'s Case<'a>> {
+    let (Peer::Pod { namespace, labels, .. }, _) = need.probes.first()? else { return None };
+    let has_the_pod = |case: &&Case| case.workload.active_pods().any(|pod| pod.labels() == *labels);
+    scene.cases.iter().find(has_the_pod).filter(|_| *namespace == scene.namespace)
 }
 
 /// Where `db` leads to `db-green`, whoever still calls `db-blue` would write to the copy that was left behind.
@@ -197,13 +236,9 @@ fn on_its_way_out(scene: &Scene, need: &Need) -> Option<String> {
 }
 
 fn of_another_stage(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
-    let (Peer::Pod { namespace, labels, .. }, _) = need.probes.first()? else { return None };
+    let (Peer::Pod { namespace, .. }, _) = need.probes.first()? else { return None };
     let own = stage::around(scene.view, case.workload.top);
-    let is_the_server = |other: &&Case| {
-        *namespace == scene.namespace && other.workload.active_pods().any(|pod| pod.labels() == *labels)
-    };
-    let of_the_server =
-        scene.cases.iter().find(is_the_server).and_then(|server| stage::of(server.workload.top));
+    let of_the_server = server_of(scene, need).and_then(|server| stage::of(server.workload.top));
     let theirs = stage::named_in(need.hosts.first()?)
         .or(of_the_server)
         .or_else(|| stage::of_namespace(scene.view, namespace));

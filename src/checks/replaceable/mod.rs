@@ -20,7 +20,7 @@ pub use work::{
 
 use super::caution;
 use crate::systems::kubernetes::intent::is_routine;
-use crate::systems::kubernetes::kinds::{DAEMON_SET, POD};
+use crate::systems::kubernetes::kinds::DAEMON_SET;
 use crate::systems::kubernetes::{Json, Object, container};
 use crate::words::pattern;
 
@@ -66,9 +66,6 @@ pub fn unusual_spec(workload: &Object, spec: &Value) -> Option<String> {
     let moves = workload.kind != DAEMON_SET;
     if moves && let Some(doubt) = caution::tied_to_its_node(spec) {
         return Some(doubt);
-    }
-    if moves && workload.kind != POD && spec.has("nodeName") {
-        return Some(format!("The Pods of {workload} are pinned to Node {}.", spec.text("nodeName")));
     }
     if let Some(doubt) = caution::kept_in_the_pod(spec).into_iter().next() {
         return Some(doubt);

@@ -61,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 18] {
+pub fn password_places() -> [&'static Regex; 19] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
@@ -79,6 +79,10 @@ pub fn password_places() -> [&'static Regex; 18] {
         // The options of a CIFS mount. In a URL, a percent sign and two hex digits are an escape.
         pattern!(
             r"((?:^|[\s,\x22'])user(?:name)?=[\w./\\-]+%)((?:[^\s,0-9]|[0-9][^\s,0-9A-Fa-f])[^\s,\x22']+)"
+        ),
+        // As .netrc, fetchmail, msmtp and many a router have it: after a user, or as all of a line.
+        pattern!(
+            r"(?m)(\b(?:login|user(?:name)?|account|machine)\s+\S+\s+(?:with )?pass(?:word|wd)?[ \t]+|^[ \t]*pass(?:word|wd)[ \t]+)([^\s=:]\S*)(?:[ \t\r]*$|\s+(?:machine|login|account|macdef|default)\b)"
         ),
         // Docker's login, and a line of PgBouncer's list of users.
         pattern!(r#"("auth\\?": *\\?")([A-Za-z0-9+/=_-]{8,})"#),

@@ -271,6 +271,7 @@ mod tests {
         for key in [
             "Sup3rSecret",
             "Summer2024!",
+            "saffronbridge77",
             "9f86d081884c7d65",
             "5f0c1a52-9d1e-4c57-8a7b-0e6d3c2b1a90",
             "wJalrXUtnFEMI/K7MDENG/bPxRfiCYzEXAMPLEKEY",
