@@ -11,7 +11,7 @@ use super::repair;
 use super::scene::latest_lines;
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
-use crate::systems::destructive::replays_a_stream;
+use crate::systems::destructive::{overwrites_its_target, replays_a_stream};
 use crate::systems::kubernetes::kinds::{
     CLUSTER_ROLE_BINDING, DAEMON_SET, DEPLOYMENT, JOB, NETWORK_POLICY, QUOTA, ROLE_BINDING, STATEFUL_SET,
 };
@@ -242,10 +242,12 @@ impl<'a> Peers<'a> {
             ));
         }
         for variable in container::variables(references::spec(workload)) {
-            if let Some((name, value)) = variable.split_once('=')
-                && replays_a_stream(name, value)
-            {
+            let (name, value) = variable.split_once('=')?;
+            if replays_a_stream(name, value) {
                 return Some(format!("By its {name}, {workload} may handle every old message again."));
+            }
+            if overwrites_its_target(name, value) {
+                return Some(format!("By its {name}, {workload} may overwrite or delete what it reaches."));
             }
         }
         let announces_it = pattern!(

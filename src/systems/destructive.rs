@@ -49,6 +49,18 @@ pub fn replays_a_stream(variable: &str, value: &str) -> bool {
         && pattern!("(?i)^(earliest|beginning|oldest|trim_horizon|all)$").is_match(value)
 }
 
+/// Whether a program with this variable makes its target like its source, whatever the target had.
+pub fn overwrites_its_target(variable: &str, value: &str) -> bool {
+    let is_on = pattern!("(?i)^(true|1|yes|on)$").is_match(value);
+    let is_off = pattern!("(?i)^(false|0|no|off)$").is_match(value);
+    let removes = pattern!("(^|_)(DELETE|PRUNE|OVERWRITE|REMOVE|REPLACE|MIRROR|FORCE_(PUSH|SYNC))(_|$)");
+    let keeps = pattern!("(^|_)(KEEP|PRESERVE|RETAIN)_");
+    (is_on && removes.is_match(variable))
+        || (is_off && keeps.is_match(variable) && !variable.contains("ALIVE"))
+        || (pattern!("(MODE|STRATEGY|DIRECTION|POLICY)$").is_match(variable)
+            && pattern!(r"(?i)mirror|overwrite|replace|push|-to-|one.?way").is_match(value))
+}
+
 pub fn clears_a_folder(script: &str) -> bool {
     let mut removed_folders = pattern!(r#"\brm +-[rRf]+ +["']?/([\w.-]*)"#).captures_iter(script);
     removed_folders.any(|folder| &folder[1] != "tmp")

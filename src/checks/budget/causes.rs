@@ -38,9 +38,22 @@ pub fn find<'a>(scene: &Scene<'a>, budget: &Budget<'a>) -> Option<Verdict> {
     overlap(scene, budget)
         .or_else(|| strangers(budget, &cases))
         .or_else(|| bare_pods(budget))
-        .or_else(|| arithmetic(scene, budget, &cases))
+        .or_else(|| arithmetic(scene, budget, &cases, counted(budget, &cases)))
         .or_else(|| unhealthy(scene, budget, &cases))
         .or_else(|| shortfall(scene, budget, &cases))
+        .or_else(|| arithmetic(scene, budget, &cases, after_the_rollout(budget, &cases)?))
+}
+
+/// For a plain minAvailable the status counts the Pods that exist, not those that are wanted.
+fn counted(budget: &Budget, cases: &[&Case]) -> i64 {
+    let missing: usize = cases.iter().map(|case| case.missing).sum();
+    budget.status("expectedPods") + budget.object.int("spec.minAvailable").map_or(0, |_| missing as i64)
+}
+
+/// The Pods that are left once a rollout has taken back its surge, if that is fewer than the budget counts now.
+fn after_the_rollout(budget: &Budget, cases: &[&Case]) -> Option<i64> {
+    let wanted: i64 = cases.iter().map(|case| case.workload.top.int("spec.replicas")).sum::<Option<i64>>()?;
+    (wanted > 0 && wanted < budget.status("expectedPods")).then_some(wanted)
 }
 
 fn fault(budget: &Budget, why: &str) -> Finding {
@@ -121,12 +134,8 @@ fn bare_pods(budget: &Budget) -> Option<Verdict> {
     Some(Verdict::new("selector", finding, relax::smallest(budget)))
 }
 
-fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case]) -> Option<Verdict> {
+fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case], expected: i64) -> Option<Verdict> {
     let object = budget.object;
-    // For a plain minAvailable the status counts the Pods that exist, not those that are wanted.
-    let missing: usize = cases.iter().map(|case| case.missing).sum();
-    let expected =
-        budget.status("expectedPods") + object.int("spec.minAvailable").map_or(0, |_| missing as i64);
     if budget::desired(object.at("spec"), expected) < expected {
         return None;
     }
@@ -150,6 +159,9 @@ fn arithmetic(scene: &Scene, budget: &Budget, cases: &[&Case]) -> Option<Verdict
     }
     if scene.view.is_scan() && is_meant && draining(scene, budget).is_empty() {
         finding.severity = Severity::Warning;
+    }
+    if expected < budget.status("expectedPods") {
+        doubts.push("Its workload has more Pods than it is to have, as in the middle of a rollout.".into());
     }
     // Without these, neither a missing Pod nor a workload of one replica can be told.
     let has_sets = budget

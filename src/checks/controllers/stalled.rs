@@ -7,6 +7,7 @@ use super::progress::is_at_rest;
 use super::{Survey, report};
 use crate::error::Result;
 use crate::plan::{Finding, Plan, Severity};
+use crate::systems::kubernetes::cron::Schedule;
 use crate::systems::kubernetes::kinds::AUTOSCALER;
 use crate::systems::kubernetes::{Json, Object, conditions};
 use crate::words::{age, excerpt, pattern};
@@ -208,6 +209,21 @@ fn missed_turn(object: &Object) -> Option<Value> {
     })
 }
 
+/// A schedule whose next run has been due for as long again as it took to come, in the form of a condition.
+fn missed_schedule(object: &Object, now: Timestamp) -> Option<Value> {
+    let written =
+        object.opt("spec.schedule").or(object.opt("spec.cronSchedule")).or(object.opt("spec.cron"))?;
+    let runs = object.map("status").into_iter().filter(|(key, _)| key.starts_with("last"));
+    let (last, key) = runs.filter_map(|(key, time)| Some((time.parse::<Timestamp>().ok()?, key))).max()?;
+    let halfway = last.checked_add(now.duration_since(last) / 2).ok()?;
+    (last > Timestamp::UNIX_EPOCH && Schedule::parse(written)?.was_due(last, halfway)).then(|| {
+        json!({
+            "type": "Ready", "status": "False", "reason": "Overdue",
+            "message": format!("its schedule is {written}, and its {key} is {last}"), "lastTransitionTime": last,
+        })
+    })
+}
+
 pub(super) fn status_written(object: &Object) -> Option<Timestamp> {
     let writes =
         object.items("metadata.managedFields").iter().filter(|entry| entry["fieldsV1"].has("f:status"));
@@ -303,7 +319,12 @@ pub(super) fn check(survey: &Survey, plan: &mut Plan, reconciled: &[&Object]) ->
         let phase = failed_phase(object);
         let reports = conditions(object).chain(&phase).filter(is_stalled);
         // What it says of itself tells more than its figures do.
-        let figures = [shortage(object), missed_turn(object), switched_off(object)];
+        let figures = [
+            shortage(object),
+            missed_turn(object),
+            missed_schedule(object, view.now()),
+            switched_off(object),
+        ];
         let longest = reports.max_by_key(|condition| lasted(condition));
         let Some(condition) = longest.or(figures.iter().flatten().find(is_stalled)) else { continue };
         // No retry brings back what an autoscaler is meant to scale.

@@ -2,6 +2,7 @@
 //! place, writes nothing while it is watched. So each sign is a blind spot.
 
 use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
 use serde_json::Value;
 
 use super::blame::{runs_as, words};
@@ -96,7 +97,9 @@ impl Traces<'_, '_> {
         let spec = references::spec(workload);
         let command = container::all(spec).flat_map(container::argv).collect::<Vec<_>>().join(" ");
         let is_sweeping = selects(&command) || runs_a_script_from_a_secret(spec);
-        let may_pick_any = selects(&script) || takes_its_object_from_elsewhere(spec, &script);
+        let may_pick_any = selects(&script)
+            || takes_its_object_from_elsewhere(spec, &script)
+            || takes_its_path_from_elsewhere(spec, &script);
         // Any program with wide rights has a variable for an object's name. That is a sign only where it works.
         let works_there = |target: &Object| {
             workload.namespace() == target.namespace()
@@ -287,32 +290,40 @@ fn of_webhook<'w>(writer: &Writer<'w>) -> Option<(&'w Object, String)> {
 
 /// Whether the script puts an object's name together, or has a variable for it that its spec does not spell out.
 fn takes_its_object_from_elsewhere(spec: &Value, script: &str) -> bool {
-    let is_spelt_out = |name: &str| {
-        let mut variables = container::all(spec).flat_map(|each| each.items("env"));
-        variables.any(|variable| variable["name"] == name && variable.has("value"))
-    };
     let objects = pattern!(
         r#"(?x) \b(?:deploy(?:ments?)?|s(?:tatefulsets?|ts)|daemonsets?|configmaps?|cm|secrets?|services?|svc|cronjobs?|ingress(?:es)?|namespaces/[^\s/]+)
         [/\ ]["']?(?<before>[\w.-]*)(?:\$[{(]?|\{|%|`|["']\ ?\+\ ?)(?<variable>\w*)[})]?["']?(?<after>[\w.$-]|\ ?\+)?"#
     );
-    let puts_a_name_together = objects.captures_iter(script).any(|object| {
+    objects.captures_iter(script).any(|object| {
         let is_the_whole_name = object["before"].is_empty() && object.name("after").is_none();
-        !is_the_whole_name || !is_spelt_out(&object["variable"])
-    });
-    // A request that writes, in a script that has no path to an object, has all of that from a variable, a file or a list.
+        !is_the_whole_name || !is_spelt_out(spec, &object["variable"])
+    })
+}
+
+/// Whether a script's requests have their whole path from a variable, a file or a list.
+fn takes_its_path_from_elsewhere(spec: &Value, script: &str) -> bool {
+    let has = |path: &Regex| container::literals(spec).chain([script]).any(|text| path.is_match(text));
     let writes = pattern!(r"(\b|-X)(PATCH|PUT|DELETE)\b|\.(patch|put|replace_\w+|patch_\w+)\(");
-    let has_a_path = pattern!(
+    let to_an_object = pattern!(
         r"/namespaces/[^\s/]+/[a-z]+/[a-z0-9$]|/(configmaps|secrets|services|deployments|statefulsets|daemonsets|cronjobs)/[a-z0-9$]"
     );
     let walks_a_list = pattern!(r#"["'.]items\b"#);
-    let mut texts = container::literals(spec).chain([script]);
-    let has_no_path = writes.is_match(script)
-        && (walks_a_list.is_match(script) || !texts.any(|text| has_a_path.is_match(text)));
+    if writes.is_match(script) && (walks_a_list.is_match(script) || !has(to_an_object)) {
+        return true;
+    }
+    // Even the method may be in a file.
+    let calls_the_api = pattern!(r"KUBERNETES_SERVICE_HOST|kubernetes\.default");
+    if calls_the_api.is_match(script) && !has(pattern!(r"/apis?/|/(healthz|readyz|version|metrics)\b")) {
+        return true;
+    }
     let gives_kubectl_a_variable =
         pattern!(r#"\bkubectl\b[^\n;&|]* (?:patch|scale|replace|delete|label|annotate) ["']?\$[{(]?(\w*)"#);
-    puts_a_name_together
-        || has_no_path
-        || gives_kubectl_a_variable.captures_iter(script).any(|call| !is_spelt_out(&call[1]))
+    gives_kubectl_a_variable.captures_iter(script).any(|call| !is_spelt_out(spec, &call[1]))
+}
+
+fn is_spelt_out(spec: &Value, name: &str) -> bool {
+    let mut variables = container::all(spec).flat_map(|each| each.items("env"));
+    variables.any(|variable| variable["name"] == name && variable.has("value"))
 }
 
 /// Such a script is not read, so it may name anything.
