@@ -24,7 +24,7 @@ pub fn held_by_clients(view: &View, workload: &Object, template: &Value) -> Opti
     };
     let labels = template.map("metadata.labels");
     let connects = pattern!(
-        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal|s?ftps?|sshd?|vpn|sip|rt[sm]?p|webrtc|mqtt|xmpp)\b"
+        r"\b(ws|websockets?|sockets?|relay|real-?time|signal+ing|stream(ing|er)?|tunnel|terminal|s?ftps?|sshd?|vpn|sip|rt[sm]?p|webrtc|mqtt|xmpp|sfu|livekit|jitsi|jvb|janus|mediasoup|coturn|turn|asterisk|freeswitch|kamailio|centrifugo|soketi|signalr|ejabberd|mosquitto|emqx|pgbouncer|proxysql)\b"
     );
     let mut names = labels.values().copied().chain([workload.name()]);
     if let Some(word) = names.find_map(|name| connects.find(name)) {

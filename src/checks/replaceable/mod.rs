@@ -115,15 +115,17 @@ fn holds_state(spec: &Value, volume: &Value) -> bool {
 
 /// A request is over in a moment. A call, a tunnel or a subscription ends with its Pod.
 fn is_for_requests(port: &Value) -> bool {
+    let is_usual = matches!(
+        port.int("containerPort"),
+        Some(80 | 443 | 3000..=3002 | 4000 | 5000 | 5001 | 8000..=8882 | 8884..=9091 | 9100..=9999 | 50051)
+    );
+    // A product with a number of its own may speak HTTP only to set a connection up.
     let is_plain = match port.opt("name") {
+        Some(name) if pattern!("metric|health|probe|admin|prom").is_match(name) => true,
         Some(name) => {
-            pattern!("http|web$|^web-|grpc|api|app|metric|health|probe|admin|prom|main|^server$|^service$")
-                .is_match(name)
+            is_usual && pattern!("http|web$|^web-|grpc|api|app|main|^server$|^service$").is_match(name)
         }
-        None => matches!(
-            port.int("containerPort"),
-            Some(80 | 443 | 3000 | 4000 | 5000 | 8000..=8882 | 8884..=9091 | 9100..=9999)
-        ),
+        None => is_usual,
     };
     is_plain && port.opt("protocol").is_none_or(|protocol| protocol == "TCP")
 }

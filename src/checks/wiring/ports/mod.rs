@@ -181,12 +181,10 @@ impl<'a> Ports<'_, 'a> {
             return (!open.is_empty() || self.trouble() != Some(Trouble::Crashing)).then_some(open);
         }
         if view.is_scan() {
-            let names_loopback = container::literals(self.spec)
-                .any(|text| pattern!(r"127\.0\.0\.1|localhost|\[::1\]").is_match(text));
-            if !names_loopback || !self.is_ready() {
+            if !self.is_ready() || !unproven.iter().any(|caller| self.may_bind_to_loopback(caller)) {
                 return None;
             }
-            return view.optionally(|| sockets::listening(self.scene, pod));
+            return view.if_recorded(|| sockets::listening(self.scene, pod));
         }
         // Every caller agrees with what is declared. The verdict can rest on that, unless a client says otherwise.
         let open = view.optionally(|| sockets::listening(self.scene, pod));
@@ -198,6 +196,19 @@ impl<'a> Ports<'_, 'a> {
             return sockets::listening(self.scene, pod);
         }
         open
+    }
+
+    /// Whether its command or variables have loopback with the caller's port, or as an address to listen on.
+    fn may_bind_to_loopback(&self, caller: &Caller<'a>) -> bool {
+        let loopback = pattern!(
+            r"(?i)(?<setting>(bind|listen|-host|^host|server.?(host|address)|\s-b)\w*[ =]+)?(127\.0\.0\.1|localhost|\[::1\])(:(?<port>[0-9]+))?"
+        );
+        let mut texts = container::variables(self.spec);
+        texts.extend(container::all(self.spec).map(|each| container::argv(each).join(" ")));
+        texts.iter().flat_map(|text| loopback.captures_iter(text)).any(|found| match found.name("port") {
+            Some(port) => port.as_str().parse().ok() == caller.port,
+            None => found.name("setting").is_some(),
+        })
     }
 
     /// Whether a workload here that calls the Service has lately logged that it cannot connect.

@@ -40,7 +40,7 @@ fn has_a_login(line: &str) -> bool {
 /// The same for a setting that a program prints. A `token` may be for the next page, and a `secret` a Secret's name.
 fn sets_a_password(line: &str) -> bool {
     let settings = pattern!(
-        r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access|account|shared.?access).?key|client.?secret|[?&](?:secret|access_token))\\?["'\]]{0,2}(?:\s*(?:=>|[:=|│])\s*|\s{2,}|\t)\\?["']?([^\s"',;\\/][^\s"',;\\]*)"#
+        r#"(?i)(?:password|passwd|passphrase|(?:\b|_|db)(?:pass|pwd)|(?:api|secret|secret.?access|account|shared.?access).?key|client.?secret|(?:auth|api|private|vault|security|access|refresh)[-_]token|[?&](?:secret|access_token))(?:\\?["'\]]{0,2}(?:\s*(?:=>|[:=|│])\s*|\s{2,}|\t)(?:[\[(]?[bu]?\\?["']|\[)?|\\?["'], ?[bu]?\\?["'])([^\s"',;\\/][^\s"',;\\]*)"#
     );
     // A call or a command as a client's trace prints it: a user and a password, or for `auth` the password alone.
     let pairs = pattern!(
