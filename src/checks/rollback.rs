@@ -192,9 +192,7 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
                     status.text("name")
                 ));
             };
-            if let Some((new, old)) = version(image).zip(earlier.and_then(version))
-                && new < old
-            {
+            if earlier.is_some_and(|earlier| is_a_lower_version(image, earlier)) {
                 return Err(format!(
                     "{image} is a lower version, so someone may mean to leave the one that runs."
                 ));
@@ -226,10 +224,13 @@ fn undone_failure<'a>(scene: &Scene<'a>, case: &Case<'a>, good: &Value) -> Resul
     undone
 }
 
-/// The numbers of a tag such as `v1.4.2`.
-fn version(image: &str) -> Option<Vec<u64>> {
-    let (_, tag) = image.rsplit_once(':')?;
-    tag.trim_start_matches('v').split('.').map(|number| number.parse().ok()).collect()
+/// Compares two images by their tags, or two versions such as `v1.4.2`.
+pub fn is_a_lower_version(new: &str, old: &str) -> bool {
+    let numbers = |text: &str| -> Option<Vec<u64>> {
+        let tag = text.rsplit(':').next()?;
+        tag.trim_start_matches('v').split('.').map(|number| number.parse().ok()).collect()
+    };
+    numbers(new).zip(numbers(old)).is_some_and(|(new, old)| new < old)
 }
 
 /// A variable goes by its name, and any other field by its key.

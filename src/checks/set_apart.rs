@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::late_job::{self, has_a_destructive_command};
-use super::repair;
 use super::scene::latest_lines;
+use super::{repair, rollback};
 use crate::plan::{ObjectRef, Write};
 use crate::systems::View;
 use crate::systems::destructive::{overwrites_its_target, replays_a_stream};
@@ -131,6 +131,12 @@ impl<'a> Peers<'a> {
         let without_numbers = |each: &Value| container::argv(each).join(" ").replace(char::is_numeric, "");
         for new in container::all(references::spec(workload)) {
             let Some(old) = container::all(old_spec).find(|old| old["name"] == new["name"]) else { continue };
+            if goes_back(old, new) {
+                return Some(format!(
+                    "Container {} of {workload} would go back to a lower version, which may not read today's data.",
+                    new.text("name")
+                ));
+            }
             if without_numbers(old) != without_numbers(new) || old["envFrom"] != new["envFrom"] {
                 return Some(format!(
                     "In the new Pods of {workload}, container {} would have another command or envFrom.",
@@ -272,6 +278,21 @@ impl<'a> Peers<'a> {
     }
 }
 
+/// Whether the new container has a lower version than the old one, by its image or a variable.
+fn goes_back(old: &Value, new: &Value) -> bool {
+    let is_lower = |variable: &Value| {
+        let earlier = old.items("env").iter().find(|earlier| earlier["name"] == variable["name"]);
+        earlier.is_some_and(|earlier| {
+            rollback::is_a_lower_version(variable.text("value"), earlier.text("value"))
+        })
+    };
+    let mut versions = new
+        .items("env")
+        .iter()
+        .filter(|variable| pattern!("(VERSION|RELEASE|TAG)$").is_match(variable.text("name")));
+    rollback::is_a_lower_version(new.text("image"), old.text("image")) || versions.any(is_lower)
+}
+
 /// The volume or the right in which a template differs from a Pod that runs. Admission adds volumes to a Pod, so of those
 /// that the template lacks only a claim counts.
 fn differs_in_what_it_reaches(running: &Value, template: &Value) -> Option<String> {
@@ -306,7 +327,7 @@ fn intention_in(line: &str) -> Option<&str> {
 }
 
 /// Whoever can reach such a workload gets what it can reach.
-fn is_open_to_anyone(workload: &Object) -> Option<String> {
+pub fn is_open_to_anyone(workload: &Object) -> Option<String> {
     let is_a_console = pattern!(
         r"(?i)pgweb|adminer|phpmyadmin|pgadmin|cloudbeaver|sqlpad|redis.?(commander|insight)|mongo.?express|kafka.?ui|kafdrop|akhq|\b(db|sql).?(console|admin|ui)\b"
     );

@@ -85,6 +85,14 @@ pub fn is_failed_work(line: &str) -> bool {
         || (network_errors::gave_up(line) && network_errors::is_any_error(line))
 }
 
+/// Whether the line tells of a missing server or of what it costs, at whatever level, and names no address.
+pub fn is_lost_work(line: &str) -> bool {
+    let is_lost = pattern!(
+        r"(?i)\bno (\w+ ){0,2}(broker|server|host|node|upstream|backend|connection|response|answer|route)s?\b|\b(discard|dropp|disconnect|buffer|spool)(ed|ing)\b|\b(lost|unsent|undelivered|offline|circuit|not (connected|sent|delivered|published|saved))\b|\b(unable to|cannot|could not|couldn't|failed to) (send|publish|deliver|export|flush|push|fetch|reach|connect|write|save)"
+    );
+    is_lost.is_match(line) && !network_errors::names_an_address(line) && !network_errors::does_without(line)
+}
+
 /// Whether the line is of work that has failed, and names no address but one of the `blocked`.
 pub fn may_be_about(line: &str, blocked: &[Need]) -> bool {
     let hosts = hosts_of(blocked);

@@ -184,7 +184,10 @@ fn examine_ready<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -
     }
     if !case.is_job_at_work() {
         let is_a_sign = |line: &str| {
-            network_errors::is_failure(line) || blame::waits(line) || blame::is_failed_work(line)
+            network_errors::is_failure(line)
+                || blame::waits(line)
+                || blame::is_failed_work(line)
+                || blame::is_lost_work(line)
         };
         scene.lately_logged(case, is_a_sign)?;
     }
@@ -207,8 +210,9 @@ fn examine_ready<'a>(scene: &Scene<'a>, index: usize, policies: &Policies<'a>) -
     // A dropped packet gets no answer, so a client often says no more than that its time is up.
     let is_a_lost_call = |need: &Need| !need.is_dns && need.blocked(policies, &labels) == Blocked::Wholly;
     if cut_off.blocked.iter().any(is_a_lost_call) {
-        cut_off.logged =
-            scene.ongoing_failure(case, None, |line| blame::may_be_about(line, &cut_off.blocked));
+        cut_off.logged = scene.ongoing_failure(case, None, |line| {
+            blame::may_be_about(line, &cut_off.blocked) || blame::is_lost_work(line)
+        });
         if cut_off.logged.is_some() {
             cut_off.objection = Some(format!("{id} keeps logging failures, which may have another cause."));
             return Some(cut_off);

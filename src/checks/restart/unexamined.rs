@@ -11,7 +11,8 @@ use crate::checks::{Scene, network_errors};
 use crate::plan::{Finding, Plan};
 use crate::systems::View;
 use crate::systems::kubernetes::exec::Environment;
-use crate::systems::kubernetes::{Json, Object, container, env, mounts, pod};
+use crate::systems::kubernetes::kinds::SECRET;
+use crate::systems::kubernetes::{Json, Object, container, env, mounts, pod, references};
 use crate::systems::shell;
 use crate::words::{pattern, sample};
 
@@ -159,6 +160,21 @@ fn has_reloaded(view: &View, reader: &Use) -> bool {
         r"(?i)\b(reloaded|re-?read|reload (triggered|complete\w*|succe\w+|done)|completed loading of config|loaded (the )?(new|updated))\b"
     );
     let is_denied = pattern!(r"(?i)\b(not|never|no|skip\w*|ignor\w+|restart)\b|n't\b");
+    // A program may reload its certificate all day, and read its settings only once.
+    let is_about_it = |line: &str| {
+        let keys = references::keys(reader.source);
+        let stems = keys.iter().filter_map(|key| key.split('.').next());
+        let volumes = reader.pod.items("spec.volumes").iter().filter(|volume| {
+            [volume.text("configMap.name"), volume.text("secret.secretName")].contains(&reader.source.name())
+        });
+        let mut names = stems.chain(volumes.map(|volume| volume.text("name"))).chain([reader.source.name()]);
+        let by_its_kind = if reader.source.kind == SECRET {
+            pattern!(r"(?i)cert|tls|credential|secret|token|password")
+        } else {
+            pattern!(r"(?i)config|\bconf\b|settings")
+        };
+        by_its_kind.is_match(line) || names.any(|name| !name.is_empty() && line.contains(name))
+    };
     let mut has_said_so = false;
     for container in reader.pod.items("spec.containers") {
         let Some(log) = view.if_recorded(|| view.timed_log(reader.pod, container.text("name"))) else {
@@ -168,7 +184,7 @@ fn has_reloaded(view: &View, reader: &Use) -> bool {
             if network_errors::is_any_error(line) {
                 return false;
             }
-            if tells_of_it.is_match(line) && !is_denied.is_match(line) {
+            if tells_of_it.is_match(line) && !is_denied.is_match(line) && is_about_it(line) {
                 has_said_so = true;
                 break;
             }

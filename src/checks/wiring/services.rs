@@ -4,7 +4,7 @@ use super::{behind, probes, routes};
 use crate::checks::mend::{Fix, Flaw, Swap, names};
 use crate::checks::repair::{self, Basis};
 use crate::checks::scene::Case;
-use crate::checks::{Scene, network_errors, resolver};
+use crate::checks::{Scene, network_errors, resolver, set_apart};
 use crate::plan::{Condition, Finding, Path, Severity};
 use crate::systems::kubernetes::kinds::{POD, SERVICE};
 use crate::systems::kubernetes::selector::{self, to_query};
@@ -136,6 +136,9 @@ pub fn selector<'a>(scene: &Scene<'a>, service: &'a Object, is_called: bool) -> 
     let mut flaw =
         Flaw::new(finding, backend).fixes(wanted[likeliest.key], misses.iter().map(fix)).doubts(scene.gaps());
     flaw.doubts.extend(takes_in_another(scene, service, likeliest));
+    if let Some(doubt) = set_apart::is_open_to_anyone(workload(likeliest).top) {
+        flaw.doubts.push(format!("{service} may have been turned away from it on purpose. {doubt}"));
+    }
     flaw.backend = backend;
     if workload(likeliest).top.int("spec.replicas") != Some(0) {
         flaw.effects.push(Condition::Serves(service.address()));

@@ -11,7 +11,7 @@ use super::pause::PAUSED;
 use crate::checks::managers::{self, Sync};
 use crate::checks::network_errors;
 use crate::checks::scene::{PODS_HEARD, latest_lines};
-use crate::plan::Edit;
+use crate::plan::{Edit, Path};
 use crate::systems::View;
 use crate::systems::kubernetes::kinds::{CRON_JOB, POD, ROLE_BINDING};
 use crate::systems::kubernetes::syncers::Tool;
@@ -113,7 +113,7 @@ impl Traces<'_, '_> {
                 || (self.is_named && logs_of(self.view, workload, target))
                 || (self.is_named
                     && runs_an_unread_program(self.view, workload)
-                    && is_bound_beside(self.view, workload, target))
+                    && (is_bound_beside(self.view, workload, target) || not_as_applied(target).is_some()))
         };
         let target = writer.targets.iter().find(|target| is_named(target) && !is_cleared(target))?;
         let next = period.map_or("Watch across its next run".to_owned(), longer_watch);
@@ -270,22 +270,23 @@ fn script_of(view: &View, workload: &Object) -> String {
 
 /// A webhook changes a write before it is stored. All that it leaves is a field that is not as it was applied.
 fn of_webhook<'w>(writer: &Writer<'w>) -> Option<(&'w Object, String)> {
-    for &target in &writer.targets {
-        let applied = target.annotation("kubectl.kubernetes.io/last-applied-configuration");
-        let Some(applied) = applied.and_then(|text| text.parse::<Value>().ok()) else { continue };
-        let edits = ["spec", "data"].map(|key| diff::edits(&[key], &applied[key], &target[key])).concat();
-        // The API server adds defaults, and writes a quantity in a form of its own.
-        let is_changed = |edit: &&Edit| {
-            let was = &edit.from;
-            (was.is_string() || was.is_number() || was.is_boolean())
-                && !edit.path.0.contains(&"resources".to_owned())
-        };
-        if let Some(Edit { path, .. }) = edits.iter().find(is_changed) {
-            let advice = "Make your change with `--dry-run=server -o yaml`, and see what comes back";
-            return Some((target, format!("{path} is not as it was applied. {advice}")));
-        }
-    }
-    None
+    let (target, path) = writer.targets.iter().find_map(|&target| Some((target, not_as_applied(target)?)))?;
+    let advice = "Make your change with `--dry-run=server -o yaml`, and see what comes back";
+    Some((target, format!("{path} is not as it was applied. {advice}")))
+}
+
+/// A field that has another value than `kubectl apply` last gave it.
+fn not_as_applied(target: &Object) -> Option<Path> {
+    let applied: Value =
+        target.annotation("kubectl.kubernetes.io/last-applied-configuration")?.parse().ok()?;
+    let edits = ["spec", "data"].map(|key| diff::edits(&[key], &applied[key], &target[key])).concat();
+    // The API server adds defaults, and writes a quantity in a form of its own.
+    let is_changed = |edit: &Edit| {
+        let was = &edit.from;
+        (was.is_string() || was.is_number() || was.is_boolean())
+            && !edit.path.0.contains(&"resources".to_owned())
+    };
+    edits.into_iter().find(is_changed).map(|edit| edit.path)
 }
 
 /// Whether the script puts an object's name together, or has a variable for it that its spec does not spell out.

@@ -61,7 +61,7 @@ pub fn dump_row() -> &'static Regex {
 }
 
 /// Where clients and their files have a password. The first group leads up to it, and the second is the password.
-pub fn password_places() -> [&'static Regex; 19] {
+pub fn password_places() -> [&'static Regex; 20] {
     [
         pattern!(
             r"((?:--|\B-)(?:password|token|api-key|secret) +|\b(?:requirepass|masterauth|bindpw|rootpw|auth_pass) +)([^\s-]\S*)"
@@ -93,6 +93,10 @@ pub fn password_places() -> [&'static Regex; 19] {
         // A name beside its value: as XML's attributes, its elements, or JSON's or a map's fields.
         pattern!(
             r#"(?i)(\b(?:name|key)\\?["']? ?[=:>] ?\\?["']?[\w.:/-]*(?:password|passwd|secret|token|api.?key)(?:\\?["']|</\w+>),?\s*(?:<value>|>|\\?["']?value\\?["']? ?[=:] ?\\?["']))([^"'<\\\n]+)"#
+        ),
+        // A user and a password, as a traceback has the arguments of a login.
+        pattern!(
+            r#"(?i)((?:auth(?:enticate)?|login|bind(?:_s)?|credentials?)(?:\\?["']?[=:] ?)?[(\[]{1,2}b?\\?['"][^'"\n]*['"], ?b?\\?['"])([^'"\\\n]+)\\?['"][)\]]"#
         ),
         // A pair in a list, as a query's parameters are logged.
         pattern!(

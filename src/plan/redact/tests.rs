@@ -43,6 +43,8 @@ const CARRIERS: &[&str] = &[
     "Config{User:pay Pass:x@@ Host:db}",
     "map[password:x@@ user:pay]",
     "bindpw @@",
+    "requests.post(url, auth=('svc-pay', '@@'))",
+    r#"HTTPBasicAuth("svc", "@@")"#,
     "machine ftp.example login acme password @@",
     "machine a.example login acme password @@ machine b.example",
     "x\n  password @@\n",
