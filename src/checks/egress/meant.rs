@@ -242,8 +242,8 @@ fn of_another_stage(scene: &Scene, case: &Case, need: &Need) -> Option<String> {
     let theirs = stage::named_in(need.hosts.first()?)
         .or(of_the_server)
         .or_else(|| stage::of_namespace(scene.view, namespace));
-    // A preview is deployed beside what it is not part of. Any other workload is like its unmarked neighbours.
-    ((theirs.is_some() || own == Some("preview")) && stage::differ(own, theirs))
+    // A preview or a test is deployed beside what it is not part of. Any other workload is like its unmarked neighbours.
+    ((theirs.is_some() || matches!(own, Some("preview" | "test"))) && stage::differ(own, theirs))
         .then(|| {
             let [own, theirs] = [own, theirs].map(|stage| stage.unwrap_or("unmarked"));
             let id = &case.workload.id;

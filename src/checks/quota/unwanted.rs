@@ -3,6 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
+use crate::checks::replaceable;
 use crate::checks::scene::Case;
 use crate::checks::{Scene, calls, network_errors, repair, wiring};
 use crate::systems::kubernetes::kinds::{DEPLOYMENT, NAMESPACE, STATEFUL_SET};
@@ -110,6 +111,8 @@ fn may_only_run_once<'a>(scene: &Scene<'a>, case: &Case<'a>) -> Option<String> {
         "its settings or its log say so".to_owned()
     } else if let Some(doubt) = configured_to_run_alone(scene, spec) {
         doubt
+    } else if scene.lately_logged(case, |line| !replaceable::tells_of_serving(line)).is_some() {
+        "its one Pod logs other work than serving requests".to_owned()
     } else {
         format!("it is named for a {}", named_to_run_alone(top.name())?)
     };

@@ -64,9 +64,7 @@ pub fn of(object: &Object) -> Option<&'static str> {
     let said = settings.iter().find_map(|(key, value)| named_in(value).filter(|_| is_said_by(key)));
     let is_unmerged = settings.iter().any(|(key, value)| is_of_a_branch(key, value));
     let is_a_trial = settings.iter().any(|(key, value)| turns_on_a_test_mode(key, value));
-    let is_live = settings.iter().any(|(key, value)| key.ends_with("MODE") && *value == "live");
-    let by_its_mode = is_a_trial.then_some("test").or(is_live.then_some("production"));
-    let said = said.or(is_unmerged.then_some("preview")).or(by_its_mode);
+    let said = said.or(is_unmerged.then_some("preview")).or(is_a_trial.then_some("test"));
     match (said, named_in(object.name())) {
         (Some(said), Some(named)) if said != named => Some(UNCLEAR),
         (said, named) => said.or(named),
