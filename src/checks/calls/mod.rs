@@ -12,6 +12,7 @@ pub use sites::{Role, Setting, Site, Spot, commands, settings, sites};
 use super::Scene;
 use crate::systems::kubernetes::container;
 use crate::systems::kubernetes::env;
+use crate::systems::kubernetes::env::Env;
 use crate::systems::kubernetes::{Json, Object, service};
 use crate::systems::shell;
 
@@ -86,4 +87,8 @@ pub fn of<'a>(scene: &Scene<'a>, spec: &Value) -> Calls<'a> {
         }
     }
     calls
+}
+
+pub fn hosts_in_variable(name: &str, value: &str) -> Vec<String> {
+    mentions::in_variable(name, value, &Env::new()).into_iter().map(|mention| mention.host).collect()
 }

@@ -13,9 +13,15 @@ pub(super) fn sites<'a>(link: &Link<'_, 'a>) -> Vec<Site<'a>> {
     if sites.iter().any(|site| site.in_command) {
         sites.retain(|site| site.in_command || link.logged(|line| line.contains(&site.host)).is_some());
     }
-    let aliases = spec.items("hostAliases");
-    sites
-        .retain(|site| !aliases.iter().any(|alias| alias.strings("hostnames").contains(&site.host.as_str())));
+    // An alias leads past the Service of that name, unless it has that Service's own address.
+    sites.retain(|site| {
+        let mut aliases = spec.items("hostAliases").iter();
+        let alias = aliases.find(|alias| alias.strings("hostnames").contains(&site.host.as_str()));
+        alias.is_none_or(|alias| {
+            let named = service::named(scene.view, scene.namespace, &site.host);
+            named.is_some_and(|service| service.text("spec.clusterIP") == alias.text("ip"))
+        })
+    });
 
     // A name such as `$HOST.shop.svc` is corrected with its variable.
     let (mut sites, composed): (Vec<Site>, Vec<Site>) =

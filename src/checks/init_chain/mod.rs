@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::mend::Flaw;
 use super::scene::Case;
-use super::{Scene, calls, dial, wiring};
+use super::{Scene, calls, dial, network_errors, wiring};
 use crate::plan::{Finding, Plan, Severity};
 use crate::systems::kubernetes::kinds::POD;
 use crate::systems::kubernetes::pod::{self, Trouble};
@@ -106,6 +106,9 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan, index: usize, broker: Optio
     if flaws.iter().any(is_fault) || case.problem().is_some() {
         flaws.extend(waits::unbounded(&links));
     }
+    if !is_explained && case.problem().is_none() {
+        note_a_failing_start(scene, stuck[0].0, stuck[0].1);
+    }
     let symptom = plan.find(symptom(scene, case, &stuck, is_explained));
     if is_explained {
         for flaw in flaws.iter_mut().filter(|flaw| is_fault(flaw)) {
@@ -113,6 +116,21 @@ pub fn check<'a>(scene: &Scene<'a>, plan: &mut Plan, index: usize, broker: Optio
         }
     }
     flaws
+}
+
+/// A young init container may only be slow. One whose last word is a failed call is no all-clear.
+fn note_a_failing_start(scene: &Scene, pod: &Object, container: &str) {
+    if scene.view.is_scan() {
+        return;
+    }
+    let log = scene.view.if_recorded(|| scene.view.log(pod, container, false));
+    let mut last_lines = log.unwrap_or_default().lines().rev().take(2);
+    if let Some(line) = last_lines.find(|line| network_errors::is_failure(line)) {
+        scene.view.cannot_see(
+            format!("tell whether init container {container} of {pod} gets through"),
+            format!("it has only just started, and logs: {}. Run this again in a minute", excerpt(line)),
+        );
+    }
 }
 
 fn symptom<'a>(scene: &Scene<'a>, case: &Case<'a>, stuck: &[(&Object, &str)], is_explained: bool) -> Finding {

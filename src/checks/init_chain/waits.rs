@@ -21,7 +21,11 @@ pub(super) fn unbounded<'a>(links: &[Link<'_, 'a>]) -> Option<Flaw<'a>> {
         workload.id.clone(),
         format!("Nothing bounds the wait in {} of {}", sample(&names), workload.id),
     );
-    let advice = "Wrap each loop in `timeout 120`, so that it fails and is tried again. A Deployment accepts no activeDeadlineSeconds, and progressDeadlineSeconds only reports.";
+    let advice = if workload.is_job() {
+        "Wrap each loop in `timeout 120`, or give the Job an activeDeadlineSeconds."
+    } else {
+        "Wrap each loop in `timeout 120`, so that it fails and is tried again. A Deployment accepts no activeDeadlineSeconds, and progressDeadlineSeconds only reports."
+    };
     (!names.is_empty()).then(|| Flaw::new(finding.advice(advice), None))
 }
 

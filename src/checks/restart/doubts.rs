@@ -10,7 +10,7 @@ use super::survey::Survey;
 use super::suspects::Suspect;
 use super::unexamined::Use;
 use crate::checks::scene::latest_lines;
-use crate::checks::{Scene, caution, network_errors, replaceable};
+use crate::checks::{Scene, calls, caution, network_errors, replaceable};
 use crate::plan::redact::names_a_secret;
 use crate::systems::kubernetes::kinds::SERVICE;
 use crate::systems::kubernetes::{Json, Object, intent, pod, stage};
@@ -30,6 +30,7 @@ pub fn of<'a>(
     doubts.extend(comes_along(scene, survey, options));
     doubts.extend(may_be_starting(scene, survey));
     doubts.extend(of_another_stage(scene, survey));
+    doubts.extend(leads_to_a_copy(survey));
     doubts.extend(leads_to_a_parked_service(scene, survey));
     doubts.extend(another_input_is_untried(survey));
     doubts.extend(does_something_else(scene, survey));
@@ -198,6 +199,24 @@ fn of_another_stage<'a>(scene: &Scene<'a>, survey: &Survey<'_, 'a>) -> Option<St
         [of_source, of_value].into_iter().any(|named| named.is_some() && stage::differ(*own, named))
     })?;
     Some(format!("The current {} seems to be for another environment", difference.name))
+}
+
+/// What is written to a restored copy, or to a server that was left behind, is lost with it.
+fn leads_to_a_copy(survey: &Survey) -> Option<String> {
+    if survey.agreeing().into_iter().any(pod::is_ready) {
+        return None;
+    }
+    let of_a_copy =
+        pattern!(r"\b(restored?|pitr|clone|copy|snapshot|backup|bak|old|legacy|tmp|temp|scratch|drill)\b");
+    for (_, Difference { name, configured, .. }) in survey.differences() {
+        for host in calls::hosts_in_variable(name, configured) {
+            let word = of_a_copy.find(&host).map(|word| word.as_str());
+            if let Some(word) = word.filter(|word| !name.to_lowercase().contains(word)) {
+                return Some(format!("By the word {word} in its host, the current {name} leads to a copy"));
+            }
+        }
+    }
+    None
 }
 
 /// A value that no Pod has worked with may lead to a Service that is not to be called.
