@@ -314,7 +314,7 @@ fn takes_its_path_from_elsewhere(spec: &Value, script: &str) -> bool {
     }
     // Even the method may be in a file.
     let calls_the_api = pattern!(r"KUBERNETES_SERVICE_HOST|kubernetes\.default");
-    if calls_the_api.is_match(script) && !has(pattern!(r"/apis?/|/(healthz|readyz|version|metrics)\b")) {
+    if calls_the_api.is_match(script) && !has(pattern!(r"\bapis?/|/(healthz|readyz|version|metrics)\b")) {
         return true;
     }
     let gives_kubectl_a_variable =
